@@ -1,0 +1,136 @@
+// The Ascon-128 v1.2 mode, between the API processors. It adds one W-bit word to the state a
+// cycle. All of it is linear and goes share by share; padding depends on lengths alone.
+module ascon_mode #(
+    parameter SHARES = 2,
+    parameter W      = 32
+) (
+    input  wire                clk,
+    input  wire                rst,
+    input  wire [SHARES*W-1:0] bdi_i,
+    input  wire [       W-1:0] bdi_mask_i,
+    input  wire                bdi_is_key_i,
+    input  wire                bdi_eot_i,
+    input  wire                bdi_valid_i,
+    output wire                bdi_ready_o,
+    input  wire                decrypt_i,
+    output wire [SHARES*W-1:0] bdo_o,
+    output wire                bdo_valid_o,
+    input  wire                bdo_ready_i,
+    input  wire [       191:0] rdi_data,
+    input  wire                rdi_valid,
+    output wire                rdi_ready
+);
+  localparam [63:0] IV = 64'h80400c0600000000;
+  localparam PARTS = 64 / W;  // bus words in a state word
+  localparam [3:0] IDLE = 0, FIRST_KEY = 1, NONCE = 2, SECOND_KEY = 3, AD = 4, SEPARATE = 5,
+      MESSAGE = 6, FINAL_KEY = 7, TAG = 8;
+
+  reg [3:0] state_q;
+  reg [4:0] word_q;  // one-hot: the state word in turn
+  reg [PARTS-1:0] part_q;  // one-hot: the part of it, most significant first
+  reg pad_q;  // the data ended on a whole word, so its padding is a word of its own
+  reg has_ad_q;
+
+  wire busy;
+  wire idle = state_q == IDLE, in_message = state_q == MESSAGE, in_tag = state_q == TAG;
+  wire absorbing = state_q == AD || in_message;
+  wire adding_key = state_q == FIRST_KEY || state_q == SECOND_KEY || state_q == FINAL_KEY;
+  wire taking_bdi = state_q == NONCE || (absorbing && !pad_q);
+
+  wire [W-1:0] mask = bdi_mask_i & {W{taking_bdi}};
+  wire [W-1:0] padding = ~mask & {1'b1, mask[W-1:1]} & {W{absorbing}};
+  wire has_output = in_tag || (in_message && mask[W-1]);
+  wire has_input = !busy && (bdi_valid_i || !(taking_bdi || idle));
+  wire output_free = !has_output || bdo_ready_i;
+  wire fire = has_input && output_free;
+
+  wire loading_key = idle && bdi_is_key_i;
+  wire clear = idle && !bdi_is_key_i && fire;
+  wire closes = absorbing && !mask[0];
+  wire word_end = part_q[PARTS-1];
+  wire pair_end = word_end && (word_q[2] || word_q[4]);  // keys, nonce and tag fill two words
+  wire all_rounds = pair_end && (state_q == NONCE || state_q == FINAL_KEY);
+  wire half_rounds = closes ? !in_message && (has_ad_q || mask[W-1]) : absorbing && word_end;
+
+  wire [SHARES*64-1:0] addend;
+  /* verilator lint_off UNUSEDSIGNAL */  // words 1 and 2 never leave the permutation
+  wire [SHARES*320-1:0] state;
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  genvar s, p;
+  generate
+    for (s = 0; s < SHARES; s = s + 1) begin : share
+      localparam TOP = s == SHARES - 1;
+      wire [W-1:0] bdi = bdi_i[s*W+:W];
+
+      // The key rotates past its top word, and is back in place after each use.
+      reg [127:0] key_q;
+      wire [W-1:0] key = key_q[127-:W];
+      always @(posedge clk)
+        if (fire && (loading_key || adding_key || in_tag)) key_q <= {key_q[127-W:0], idle ? bdi : key};
+
+      wire [63:0] exposed = (state[s*320+256+:64] & {64{in_message && !busy}})
+          | (state[s*320+64+:64] & {64{in_tag && !busy && word_q[3]}})
+          | (state[s*320+:64] & {64{in_tag && !busy && word_q[4]}});
+      reg [W-1:0] stream;
+      integer i;
+      always @* begin
+        stream = 0;
+        for (i = 0; i < PARTS; i = i + 1) stream = stream | (exposed[63-i*W-:W] & {W{part_q[i]}});
+      end
+
+      wire [W-1:0] incoming = adding_key || in_tag ? key : bdi & mask;
+      wire [W-1:0] outgoing = stream ^ incoming;
+      wire [W-1:0] absorbed = (in_message && decrypt_i ? outgoing & mask : incoming) ^ (padding & {W{TOP}});
+      wire [63:0] placed;
+      for (p = 0; p < PARTS; p = p + 1) begin : part
+        assign placed[63-p*W-:W] = absorbed & {W{part_q[p]}};
+      end
+
+      assign addend[s*64+:64] = placed ^ (((IV & {64{idle}}) | {63'h0, state_q == SEPARATE}) & {64{TOP}});
+      assign bdo_o[s*W+:W] = outgoing & {W{bdo_valid_o}};
+    end
+  endgenerate
+
+  ascon_permutation #(.SHARES(SHARES)) permutation (
+      .clk(clk), .rst(rst), .clear_i(clear),
+      .add_i(word_q & {5{fire && !loading_key && !in_tag}}), .addend_i(addend),
+      .start_i(fire && (all_rounds || half_rounds)), .first_round_i(absorbing ? 4'd6 : 4'd0),
+      .busy_o(busy), .state_o(state),
+      .rdi_data(rdi_data), .rdi_valid(rdi_valid), .rdi_ready(rdi_ready)
+  );
+
+  task enter(input [3:0] next_state, input integer first_word);
+    begin
+      state_q <= next_state;
+      word_q  <= 5'd1 << first_word;
+      part_q  <= 1;
+    end
+  endtask
+
+  always @(posedge clk)
+    if (rst) begin
+      enter(IDLE, 0);
+      pad_q    <= 1'b0;
+      has_ad_q <= 1'b0;
+    end else if (fire && !loading_key) begin
+      part_q   <= {part_q[PARTS-2:0], word_end};
+      pad_q    <= absorbing && !closes && bdi_eot_i;
+      has_ad_q <= state_q == AD;
+      if (word_end && !absorbing) word_q <= word_q << 1;
+      case (state_q)
+        IDLE:       enter(FIRST_KEY, 1);
+        FIRST_KEY:  if (pair_end) enter(NONCE, 3);
+        NONCE:      if (pair_end) enter(SECOND_KEY, 3);
+        SECOND_KEY: if (pair_end) enter(AD, 0);
+        AD:         if (closes) enter(SEPARATE, 4);
+        SEPARATE:   enter(MESSAGE, 0);
+        MESSAGE:    if (closes) enter(FINAL_KEY, 1);
+        FINAL_KEY:  if (pair_end) enter(TAG, 3);
+        default:    if (pair_end) enter(IDLE, 0);
+      endcase
+    end
+
+  assign bdi_ready_o = !busy && output_free && (taking_bdi || loading_key);
+  assign bdo_valid_o = has_input && has_output;
+endmodule
