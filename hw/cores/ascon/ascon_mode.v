@@ -38,7 +38,8 @@ module ascon_mode #(
   wire taking_bdi = state_q == NONCE || (absorbing && !pad_q);
 
   wire [W-1:0] mask = bdi_mask_i & {W{taking_bdi}};
-  wire [W-1:0] padding = ~mask & {1'b1, mask[W-1:1]} & {W{absorbing}};
+  wire any_ad = state_q == AD && (has_ad_q || mask[W-1]);  // empty AD gets no block at all
+  wire [W-1:0] padding = ~mask & {1'b1, mask[W-1:1]} & {W{in_message || any_ad}};
   wire has_output = in_tag || (in_message && mask[W-1]);
   wire has_input = !busy && (bdi_valid_i || !(taking_bdi || idle));
   wire output_free = !has_output || bdo_ready_i;
@@ -50,7 +51,7 @@ module ascon_mode #(
   wire word_end = part_q[PARTS-1];
   wire pair_end = word_end && (word_q[2] || word_q[4]);  // keys, nonce and tag fill two words
   wire all_rounds = pair_end && (state_q == NONCE || state_q == FINAL_KEY);
-  wire half_rounds = closes ? !in_message && (has_ad_q || mask[W-1]) : absorbing && word_end;
+  wire half_rounds = closes ? any_ad : absorbing && word_end;
 
   wire [SHARES*64-1:0] addend;
   /* verilator lint_off UNUSEDSIGNAL */  // words 1 and 2 never leave the permutation
