@@ -1,0 +1,47 @@
+"""A side-channel leakage assessment workbench. docs/python.md describes these names."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from fobos.errors import CoreError, FobosError, InputError
+
+if TYPE_CHECKING:
+    from fobos.api.analyse import power, ttest, write_figures, write_report
+    from fobos.api.campaigns import acquire, write_vectors
+    from fobos.api.runs import import_traces, open
+
+# Loaded on first use, so that `fobos --help` does not wait for numba and matplotlib.
+_HOMES = {
+    "acquire": "campaigns",
+    "write_vectors": "campaigns",
+    "open": "runs",
+    "import_traces": "runs",
+    "ttest": "analyse",
+    "power": "analyse",
+    "write_report": "analyse",
+    "write_figures": "analyse",
+}
+
+__all__ = [
+    "CoreError",
+    "FobosError",
+    "InputError",
+    "acquire",
+    "import_traces",
+    "open",
+    "power",
+    "ttest",
+    "write_figures",
+    "write_report",
+    "write_vectors",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fobos' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"fobos.api.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

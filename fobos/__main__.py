@@ -1,0 +1,3 @@
+from fobos.cli import main
+
+main()

@@ -1,0 +1,42 @@
+"""Whether several runs may be tested as one."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fobos.errors import InputError
+from fobos.store.run import Run
+
+_OVERLAP_TRACES = 16  # so many equal traces in a row are no accident
+
+
+def check_joinable(runs: Sequence[Run]) -> None:
+    for first, second in itertools.combinations(runs, 2):
+        refusal = f"cannot join {first.path} and {second.path}"
+        ours, theirs = _conditions(first), _conditions(second)
+        for what in ours:
+            if ours[what] != theirs[what]:
+                raise InputError(f"{refusal}: they differ in {what}")
+        if first.info.campaign and second.info.campaign:
+            if first.info.campaign.seed == second.info.campaign.seed:
+                raise InputError(f"{refusal}: they have one seed, so they repeat traces")
+        elif _starts_inside(first, second) or _starts_inside(second, first):
+            raise InputError(f"{refusal}: they repeat traces")
+
+
+def _conditions(run: Run) -> dict[str, Any]:
+    return run.info.conditions() | {
+        "the number or type of samples": (run.samples, run.traces.dtype)
+    }
+
+
+def _starts_inside(run: Run, other: Run) -> bool:
+    start = run.traces[:_OVERLAP_TRACES]
+    for rows in other.batches() if len(start) else ():
+        traces = other.traces[rows.start : rows.stop + len(start)]
+        for row in np.flatnonzero((traces == start[0]).all(axis=1)):
+            if np.array_equal(traces[row : row + len(start)], start):
+                return True
+    return False

@@ -1,0 +1,164 @@
+"""Welch's t-test at orders 1 to 3 (Schneider and Moradi, CHES 2015), as an accumulator."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fobos.analysis.arrays import as_labels, as_traces, native
+from fobos.analysis.moments import Moments, in_common_unit
+from fobos.analysis.power_sums import Floats
+from fobos.errors import InputError
+from fobos.jit import map_on_threads
+
+MAX_ORDER = 3
+MIN_CLASS_SIZE = 2  # a variance needs two traces
+# A piece is one job for a thread. Its size is fixed, so results do not depend on the thread count.
+_PIECE_VALUES = 1 << 23
+_MIN_PIECE_ROWS = 256
+_ROUNDING = 1e-9  # a difference of moments this small, relative to them, is taken for zero
+
+
+@dataclass(frozen=True)
+class TTestResult:
+    t: Floats
+    """Orders x samples: fixed minus random, with variances over n - 1.
+
+    Where neither class varies it is 0 if they are equal, and infinite if not. It is never NaN.
+    """
+    degrees_of_freedom: Floats
+    cautious_t: Floats
+    """As `t`, but at order 3 it allows for the estimated mean and variance. Verdicts use it."""
+    counts: tuple[int, int]
+    """Of the fixed and the random class."""
+    means: Floats
+    """Classes x samples."""
+    deviations: Floats
+    """Classes x samples; exactly zero where a class is constant."""
+
+    @property
+    def varies(self) -> NDArray[np.bool_]:
+        """Whether each sample takes more than one value."""
+        return np.asarray(self.deviations.any(axis=0) | (self.t[0] != 0))
+
+
+class TTest:
+    """Tests orders 1 to `order` on traces given in any number of batches.
+
+    A large |t| shows that the classes differ. A small one proves nothing by itself.
+    """
+
+    def __init__(self, order: int = 1) -> None:
+        if order not in range(1, MAX_ORDER + 1):
+            raise InputError(f"the order must be from 1 to {MAX_ORDER}, not {order}")
+        self.order = order
+        self._classes: dict[int, Moments] = {}
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        fixed, random = (self._classes.get(label) for label in (0, 1))
+        return fixed.count if fixed else 0, random.count if random else 0
+
+    def update(self, traces: ArrayLike, labels: ArrayLike) -> None:
+        """Adds traces x samples, each labelled 0 (fixed) or 1 (random). A refusal adds nothing."""
+        matrix = as_traces(traces)
+        classes = as_labels(labels, len(matrix))
+        self._check_samples(matrix.shape[1])
+        piece_rows = max(_PIECE_VALUES // matrix.shape[1], _MIN_PIECE_ROWS)
+
+        def measure(top: int) -> dict[int, Moments]:
+            piece = native(matrix[top : top + piece_rows])
+            return {
+                label: Moments.of(piece, rows, 2 * self.order)
+                for label in (0, 1)
+                if len(rows := np.flatnonzero(classes[top : top + piece_rows] == label))
+            }
+
+        for piece in map_on_threads(measure, range(0, len(matrix), piece_rows)):
+            self._add(piece)
+
+    def merge(self, other: "TTest") -> None:
+        """Adds the traces that the other has seen."""
+        if other.order != self.order:
+            raise InputError(f"cannot merge a test of order {other.order} into one of {self.order}")
+        for moments in other._classes.values():
+            self._check_samples(len(moments.origin))
+        self._add(other._classes)
+
+    def result(self) -> TTestResult:
+        if min(self.counts) < MIN_CLASS_SIZE:
+            raise InputError(
+                f"a t-test needs {MIN_CLASS_SIZE} traces in each class, but there are "
+                f"{self.counts[0]} fixed and {self.counts[1]} random"
+            )
+        classes = self._classes[0], self._classes[1]
+        fixed, random = in_common_unit(*classes)
+        distance = random.distance_to(fixed)
+        plain = [_welch(distance, fixed.central(2), random.central(2), self.counts)]
+        if self.order >= 2:
+            plain.append(_second_order(fixed, random))
+        cautious = list(plain)
+        if self.order >= 3:
+            skews, usual, larger = zip(*map(_skewness, classes), strict=True)
+            plain.append(_welch(skews[0] - skews[1], usual[0], usual[1], self.counts))
+            cautious.append(_welch(skews[0] - skews[1], larger[0], larger[1], self.counts))
+        return TTestResult(
+            t=np.array([t for t, _ in plain]),
+            degrees_of_freedom=np.array([freedom for _, freedom in cautious]),
+            cautious_t=np.array([t for t, _ in cautious]),
+            counts=self.counts,
+            means=np.array([moments.mean for moments in classes]),
+            deviations=np.array([moments.deviation for moments in classes]),
+        )
+
+    def _add(self, classes: dict[int, Moments]) -> None:
+        for label, moments in classes.items():
+            known = self._classes.get(label)
+            self._classes[label] = known.merged(moments) if known else moments
+
+    def _check_samples(self, samples: int) -> None:
+        for moments in self._classes.values():
+            if len(moments.origin) != samples:
+                raise InputError(
+                    f"these traces have {samples} samples, but earlier ones {len(moments.origin)}"
+                )
+
+
+def _welch(
+    difference: Floats, fixed_variance: Floats, random_variance: Floats, counts: tuple[int, int]
+) -> tuple[Floats, Floats]:
+    """t and its degrees of freedom, from variances over n."""
+    fixed, random = counts[0] - 1, counts[1] - 1
+    fixed_error = fixed_variance / fixed
+    error = fixed_error + random_variance / random
+    certain = np.where(difference == 0, 0.0, np.copysign(np.inf, difference))
+    t = np.divide(difference, np.sqrt(error), out=certain, where=error > 0)
+    part = np.divide(fixed_error, error, out=np.full_like(error, 0.5), where=error > 0)
+    return t, 1 / (part**2 / fixed + (1 - part) ** 2 / random)
+
+
+def _second_order(fixed: Moments, random: Moments) -> tuple[Floats, Floats]:
+    # The squares of a sample that takes two values equally often are constant. Rounding must not
+    # turn that 0 / 0 into a leak.
+    def minus(a: Floats, b: Floats) -> Floats:
+        return np.where(np.abs(a - b) > _ROUNDING * a, a - b, 0.0)
+
+    spreads = [minus(one.central(4), one.central(2) ** 2) for one in (fixed, random)]
+    difference = fixed.central(2) - random.central(2)
+    both_constant = (spreads[0] == 0) & (spreads[1] == 0)
+    difference = np.where(both_constant, minus(fixed.central(2), random.central(2)), difference)
+    return _welch(difference, spreads[0], spreads[1], (fixed.count, random.count))
+
+
+def _skewness(moments: Moments) -> tuple[Floats, Floats, Floats]:
+    """The mean of z^3, its usual variance, and a safe one; all zero for a constant sample.
+
+    The usual variance ignores that z is standardised with estimates. On samples with few values
+    that makes t twice too large. The variance of z^3 - 3z - 1.5 skew z^2 allows for it.
+    """
+    varies = moments.central(2) > 0
+    deviation = np.sqrt(np.where(varies, moments.central(2), 1.0))
+    skew, m4, m5, m6 = (moments.central(power) / deviation**power for power in (3, 4, 5, 6))
+    usual = m6 - skew**2
+    exact = m6 - 3 * skew * m5 + (2.25 * skew**2 - 6) * m4 + 8.75 * skew**2 + 9
+    return skew, usual, np.maximum(usual, exact * varies)

@@ -1,0 +1,109 @@
+"""From t values to a verdict, allowing for the number of tests made: see docs/method.md."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from fobos.analysis.ttest import TTestResult
+
+Verdict = Literal["leakage", "no-leakage", "inconclusive"]
+
+THRESHOLD = 4.5
+LEAK_CHANCE = 1e-5
+PASS_CHANCE = 0.01
+MIN_TRACES = 100  # in each class, for a pass and for the rule of two halves
+_DETECTION_RATE = 0.95  # at which the smallest effect is quoted
+
+_EXTEND = (
+    "Double the number of traces once (capture --resume with a larger -n), and report both results."
+)
+
+
+@dataclass(frozen=True)
+class OrderVerdict:
+    order: int
+    max_t: float | None
+    """Signed. Like `sample` and `chance`, None if a class is too small to test."""
+    sample: int | None
+    chance: float | None
+    """That a clean device gives so high a peak in any of the tests made."""
+    verdict: Verdict
+    reason: str
+
+
+def peak_chance(result: TTestResult, order: int) -> float:
+    t = np.abs(result.cautious_t[order - 1])
+    single = float(2 * special.stdtr(result.degrees_of_freedom[order - 1], -t).min())
+    # No outcome is rarer than one particular way of dealing the traces into two classes.
+    fixed, random = result.counts
+    ways = math.lgamma(fixed + random + 1) - math.lgamma(fixed + 1) - math.lgamma(random + 1)
+    single = max(single, 2 * math.exp(-ways))
+    return -math.expm1(result.t.size * math.log1p(-single)) if single < 1 else 1.0
+
+
+def judge(
+    order: int,
+    result: TTestResult,
+    halves: Sequence[TTestResult],
+    threshold: float | None,
+    may_pass: bool,
+) -> OrderVerdict:
+    """`halves` are the tests of the first and the second half of the traces, or empty."""
+    t = result.t[order - 1]
+    sample = int(np.abs(t).argmax())
+    height, chance = abs(t[sample]), peak_chance(result, order)
+    peak = f"The highest |t| is {height:.2f}, at sample {sample}"
+    odds = (
+        f"the chance that a clean device peaks so high in {result.t.size:,} tests is "
+        f"{chance_in_words(chance)}"
+    )
+
+    verdict: Verdict
+    if threshold is not None:
+        verdict = "leakage" if height > threshold else "no-leakage"
+        side = "above" if height > threshold else "within"
+        reason = f"{peak}, {side} the chosen threshold of {threshold:g}."
+    elif chance < LEAK_CHANCE:
+        verdict, reason = "leakage", f"{peak}; {odds}."
+    elif (repeated := _in_both_halves(order, result, halves)) is not None:
+        verdict = "leakage"
+        reason = f"{peak}. Sample {repeated} is beyond {THRESHOLD} in both halves, with one sign."
+    elif height <= THRESHOLD:
+        verdict, reason = "no-leakage", f"{peak}, within {THRESHOLD}."
+    elif chance >= PASS_CHANCE:
+        verdict, reason = "no-leakage", f"{peak}, but {odds}."
+    else:
+        verdict = "inconclusive"
+        reason = f"{peak}; {odds}, too small to pass and too large to fail. {_EXTEND}"
+    if verdict == "no-leakage" and not may_pass:
+        verdict = "inconclusive"
+    return OrderVerdict(order, float(t[sample]), sample, chance, verdict, reason)
+
+
+def worst(verdicts: Sequence[Verdict]) -> Verdict:
+    return min(verdicts, key=("leakage", "inconclusive", "no-leakage").index)
+
+
+def smallest_effect(result: TTestResult, threshold: float | None) -> float:
+    """The difference of means, in standard deviations, that 95 % of such runs would not pass."""
+    if threshold is None:
+        single = -math.expm1(math.log1p(-PASS_CHANCE) / result.t.size)
+        threshold = max(THRESHOLD, -special.ndtri(single / 2))
+    fixed, random = result.counts
+    return float(threshold + special.ndtri(_DETECTION_RATE)) * math.sqrt(1 / fixed + 1 / random)
+
+
+def _in_both_halves(order: int, result: TTestResult, halves: Sequence[TTestResult]) -> int | None:
+    if not halves or min(result.counts) < MIN_TRACES:
+        return None
+    t = np.array([half.cautious_t[order - 1] for half in halves])
+    repeated = np.flatnonzero((t > THRESHOLD).all(axis=0) | (t < -THRESHOLD).all(axis=0))
+    return int(repeated[0]) if repeated.size else None
+
+
+def chance_in_words(chance: float) -> str:
+    return "below 1e-15" if chance < 1e-15 else f"{chance:.2g}"

@@ -1,0 +1,1 @@
+"""What `fobos` exports. The command line calls nothing else."""

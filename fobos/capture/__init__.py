@@ -1,0 +1,1 @@
+"""The benches, and the one loop that captures from any of them."""

@@ -1,0 +1,1 @@
+"""Core descriptions, and the gate netlists made from them."""

@@ -1,0 +1,13 @@
+"""The error types. Each message names the cause and, where there is one, the remedy."""
+
+
+class FobosError(Exception):
+    """Anything that fobos refuses or cannot do."""
+
+
+class InputError(FobosError, ValueError):
+    """An argument, array or file is not what it must be."""
+
+
+class CoreError(FobosError):
+    """A core does not synthesize, hangs or gives a wrong answer."""

@@ -1,0 +1,167 @@
+"""The figures of an assessment."""
+
+import io
+import itertools
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from numpy.typing import NDArray
+
+from fobos.analysis.assessment import Assessment
+from fobos.analysis.power_sums import Floats
+from fobos.analysis.ttest import TTestResult
+from fobos.analysis.verdict import THRESHOLD
+from fobos.store.info import RunInfo
+
+FORMATS = ("png", "pdf", "svg")
+
+_WIDTH_INCHES = 10
+_BINS = 1500  # about one for each column of pixels
+_INK, _LIMIT, _SECOND = "#1f4e79", "#c0392b", "#d9822b"
+_ORDER_COLOURS = _INK, _SECOND, "#2e7d32"
+_PHASE_COLOURS = {
+    "key": "#f2b8b5",
+    "nonce": "#fdf0c2",
+    "AD": "#d5ecd4",
+    "data": "#d3e4f7",
+    "tag": "#e9def2",
+}
+_MAX_NAMED_OPERATIONS = 8
+
+
+def draw_figures(assessment: Assessment) -> dict[str, Figure]:
+    """By file name; none if a class was too small to test."""
+    result, info = assessment.result, assessment.runs[0].info
+    if result is None:
+        return {}
+    figures = {
+        f"t-order-{order}": _t_figure(t, order, info, assessment.threshold)
+        for order, t in enumerate(result.t, start=1)
+    }
+    return figures | {"growth": _growth_figure(assessment), "means": _means_figure(result, info)}
+
+
+def export(figure: Figure, format: str) -> bytes:
+    buffer = io.BytesIO()
+    with matplotlib.rc_context({"path.simplify": False}):
+        figure.savefig(buffer, format=format, dpi=160)
+    return buffer.getvalue()
+
+
+def envelope(values: Floats) -> NDArray[np.intp]:
+    """The samples to draw: the lowest and the highest of each bin, so that no peak is lost."""
+    size = -(-len(values) // _BINS)
+    bins = np.pad(values, (0, -len(values) % size), mode="edge").reshape(-1, size)
+    starts = np.arange(len(bins)) * size
+    ends = [0, len(values) - 1]
+    return np.unique(
+        np.concatenate([ends, starts + bins.argmin(axis=1), starts + bins.argmax(axis=1)])
+    )
+
+
+def _new_figure(height_inches: float) -> Figure:
+    return Figure(figsize=(_WIDTH_INCHES, height_inches), layout="constrained")
+
+
+def _plot(axes: Axes, values: Floats, colour: str, label: str | None = None) -> None:
+    samples = envelope(values)
+    marker = "." if len(values) < 50 else ""
+    axes.plot(samples, values[samples], color=colour, linewidth=0.7, marker=marker, label=label)
+    margin = max(0.5, 0.004 * len(values))  # keeps a peak at either end off the frame
+    axes.set_xlim(-margin, len(values) - 1 + margin)
+
+
+def _t_figure(t: Floats, order: int, info: RunInfo, threshold: float | None) -> Figure:
+    figure = _new_figure(3.6)
+    axes = figure.subplots()
+    top = 1.2 * np.abs(t[np.isfinite(t)]).max(initial=max(THRESHOLD, threshold or 0))
+    drawn = np.clip(t, -top, top)
+    _plot(axes, drawn, _INK)
+    for sign in 1, -1:
+        label = f"±{THRESHOLD}" if sign > 0 else None
+        axes.axhline(sign * THRESHOLD, color=_LIMIT, linestyle="--", linewidth=0.9, label=label)
+        if threshold:
+            label = f"chosen threshold, ±{threshold:g}" if sign > 0 else None
+            axes.axhline(sign * threshold, color="black", linestyle=":", linewidth=0.9, label=label)
+    if infinite := [sample for sample in envelope(drawn) if np.isinf(t[sample])]:
+        axes.plot(infinite, drawn[infinite], "D", color=_LIMIT, markersize=3, label="infinite t")
+    peak = int(np.abs(t).argmax())
+    label = f"peak: {t[peak]:.2f} at {peak}"
+    axes.plot(peak, drawn[peak], "o", color="black", fillstyle="none", label=label)
+    axes.set(xlabel="sample", ylabel=f"t, order {order}", ylim=(-1.06 * top, 1.25 * top))
+    _mark_time(axes, info, name_operations=True)
+    handles = axes.get_legend_handles_labels()[0] + _phase_key(info)
+    figure.legend(handles=handles, loc="outside lower center", ncols=9, frameon=False, fontsize=9)
+    return figure
+
+
+def _mark_time(axes: Axes, info: RunInfo, name_operations: bool) -> None:
+    """Clock cycles along the top, and the API's phases behind the curve."""
+    if not (rate := info.samples_per_cycle):
+        return
+    cycles = axes.secondary_xaxis(
+        "top", functions=(lambda x: np.divide(x, rate), lambda x: np.multiply(x, rate))
+    )
+    cycles.set_xlabel("clock cycle")
+    phases = info.campaign.phases if info.campaign else []
+    for phase in phases:
+        start, stop = phase.start * rate - 0.5, phase.stop * rate - 0.5
+        axes.axvspan(start, stop, color=_PHASE_COLOURS[phase.name], linewidth=0, zorder=0)
+    operations = [list(group) for _, group in itertools.groupby(phases, lambda one: one.operation)]
+    for index, own in enumerate(operations):
+        if index:
+            axes.axvline(own[0].start * rate - 0.5, color="grey", linewidth=0.6, zorder=1)
+        if name_operations and len(operations) <= _MAX_NAMED_OPERATIONS:
+            axes.text(
+                (own[0].start + own[-1].stop) / 2 * rate,
+                0.97,
+                own[0].operation_name,
+                transform=axes.get_xaxis_transform(),
+                ha="center",
+                va="top",
+                fontsize=8,
+                parse_math=False,
+            )
+
+
+def _phase_key(info: RunInfo) -> list[Patch]:
+    present = {phase.name for phase in info.campaign.phases} if info.campaign else set()
+    return [
+        Patch(color=colour, label=name)
+        for name, colour in _PHASE_COLOURS.items()
+        if name in present
+    ]
+
+
+def _growth_figure(assessment: Assessment) -> Figure:
+    figure = _new_figure(3)
+    axes = figure.subplots()
+    counts, peaks = np.array(list(assessment.growth)), np.array(list(assessment.growth.values()))
+    top = 1.15 * peaks[np.isfinite(peaks)].max(initial=THRESHOLD)
+    for index, heights in enumerate(peaks.T):
+        colour = _ORDER_COLOURS[index]
+        axes.plot(counts, np.minimum(heights, top), ".-", color=colour, label=f"order {index + 1}")
+    if (infinite := counts[np.isinf(peaks).any(axis=1)]).size:
+        axes.plot(infinite, np.full(len(infinite), top), "D", color=_LIMIT, label="infinite t")
+    axes.axhline(THRESHOLD, color=_LIMIT, linestyle="--", linewidth=0.9, label=str(THRESHOLD))
+    axes.set(xscale="log", xlabel="traces", ylabel="highest |t|", ylim=(0, 1.05 * top))
+    figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize=9)
+    return figure
+
+
+def _means_figure(result: TTestResult, info: RunInfo) -> Figure:
+    figure = _new_figure(4.6)
+    upper, lower = figure.subplots(2, sharex=True, height_ratios=[2, 1])
+    unit = "toggles" if info.simulation else "stored value"
+    _plot(upper, result.means[0], _INK, "fixed")
+    _plot(upper, result.means[1], _SECOND, "random")
+    _plot(lower, result.means[0] - result.means[1], "black")
+    upper.set(ylabel=f"mean, {unit}")
+    lower.set(xlabel="sample", ylabel="fixed - random")
+    _mark_time(upper, info, name_operations=False)
+    handles = upper.get_legend_handles_labels()[0] + _phase_key(info)
+    figure.legend(handles=handles, loc="outside lower center", ncols=7, frameon=False, fontsize=9)
+    return figure

@@ -1,0 +1,125 @@
+"""What the terminal and the page both say about a run and its verdict."""
+
+from fobos.analysis.assessment import Assessment
+from fobos.analysis.verdict import OrderVerdict
+from fobos.store.info import RunInfo
+from fobos.store.run import Summary
+
+
+def explanation(assessment: Assessment) -> list[str]:
+    """Why the verdict is what it is."""
+    orders = [
+        f"Order {one.order}: {one.reason}{_place(assessment, one)}" for one in assessment.orders
+    ]
+    return assessment.reasons + orders
+
+
+def scope(assessment: Assessment) -> list[str]:
+    """What the verdict rests on, and what it does not cover."""
+    info, passed = assessment.runs[0].info, assessment.verdict == "no-leakage"
+    total = assessment.fixed + assessment.random
+    lines = [
+        f"Tested on {total:,} traces: {assessment.fixed:,} fixed, {assessment.random:,} random."
+    ]
+    if passed:
+        lines.append(
+            "The smallest effect that it could have seen is a difference of "
+            f"{assessment.smallest_effect:.3f} standard deviations at one sample, in 95 % of such "
+            f"runs. Smaller effects, and orders above {len(assessment.orders)}, remain possible."
+        )
+    if info.simulation:
+        settings = info.simulation.settings
+        noise = f"noise of {settings.noise:g} toggles" if settings.noise else "no noise"
+        lines.append(
+            f"Simulated with the {settings.model} model and {noise}. "
+            "No simulation vouches for a chip."
+        )
+        if passed:
+            lines.append(
+                "A sample sums all nets of the core, which can hide the leak of a single one."
+            )
+        if passed and settings.model == "settled":
+            lines.append("The settled model cannot see leaks that glitches carry.")
+    else:
+        lines.append("Imported traces: no control shows that the set-up could have seen a leak.")
+    if campaign := info.campaign:
+        if campaign.shares > 1 and not campaign.masks:
+            lines.append("Masks were off.")
+        for field, what in ("key", "of the key alone"), ("tag", "in the check of a wrong tag"):
+            if passed and field not in campaign.differing_fields:
+                lines.append(f"The recipe cannot show a leak {what}.")
+    for run in assessment.runs:
+        if not run.complete:
+            lines.append(
+                f"{run.path.name} is unfinished: {run.traces:,} of {run.planned:,} traces."
+            )
+        lines += run.info.notes
+    return lines
+
+
+def provenance(run: Summary) -> dict[str, str]:
+    info = run.info
+    state = "" if run.complete else f" of {run.planned:,} planned"
+    classes = "no labels" if run.fixed is None else f"{run.fixed:,} fixed, {run.random:,} random"
+    facts = {
+        "Run": str(run.path),
+        "Traces": f"{run.traces:,}{state} ({classes})",
+        "Samples": f"{run.samples:,} of {run.sample_type}",
+        "Bench": info.bench,
+        "Created": f"{info.created} by {info.software}",
+        "Sources": ", ".join(info.sources),
+        "Sample rate": _hertz(info.sample_rate_hz),
+        "Clock": _hertz(info.clock_hz),
+        **_campaign_facts(info),
+        **_channel_facts(info),
+        "Fixed input (SHA-256)": info.fixed_input,
+        "Notes": " ".join(info.notes),
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def _campaign_facts(info: RunInfo) -> dict[str, str]:
+    facts = {}
+    if campaign := info.campaign:
+        buses = f"{campaign.shares} x {campaign.width}-bit buses"
+        differing = ", ".join(campaign.differing_fields) or "nothing"
+        facts = {
+            "Core": f"{campaign.core}: {campaign.cipher}, {buses}",
+            "Speed": f"{campaign.cycles_per_block:g} cycles a {campaign.block_bits}-bit block",
+            "Recipe": f"{campaign.recipe.get('name')}; the classes differ in {differing}",
+            "Masks": ("on" if campaign.masks else "off") if campaign.shares > 1 else "none",
+            "Seed": str(campaign.seed),
+            "Core (SHA-256)": campaign.core_digest,
+        }
+    if simulation := info.simulation:
+        settings = simulation.settings
+        facts["Netlist"] = (
+            f"{simulation.gates:,} gates, {simulation.flip_flops:,} flip-flops; "
+            f"{simulation.synthesis}"
+        )
+        facts["Model"] = (
+            f"{settings.model}, delay seed {settings.delay_seed}, noise {settings.noise:g}"
+        )
+    return facts
+
+
+def _channel_facts(info: RunInfo) -> dict[str, str]:
+    known = info.channel.model_dump(exclude_defaults=True) if info.channel else {}
+    return {"Channel": ", ".join(f"{name} = {value}" for name, value in known.items())}
+
+
+def _hertz(rate: float | None) -> str | None:
+    return None if rate is None else f"{rate / 1e6:g} MHz"
+
+
+def _place(assessment: Assessment, order: OrderVerdict) -> str:
+    info = assessment.runs[0].info
+    if order.verdict == "leakage" and order.sample is not None and info.campaign:
+        cycle = int(order.sample / (info.samples_per_cycle or 1))
+        for phase in info.campaign.phases:
+            if phase.start <= cycle < phase.stop:
+                return (
+                    f" The peak is in cycle {cycle}: the {phase.name} phase of operation "
+                    f"{phase.operation + 1} ({phase.operation_name})."
+                )
+    return ""

@@ -1,0 +1,1 @@
+"""The bit-parallel netlist simulator."""

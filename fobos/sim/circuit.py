@@ -1,0 +1,206 @@
+"""One clock cycle of a netlist for 512 traces at once, with every toggle counted.
+
+Each net has a transport delay. Gates are visited once a cycle, in evaluation order, and each turns
+the events of its inputs into its own; an event is a time and the lanes that toggle then. The walk
+goes backwards in time from the settled values, so the values of the last cycle need not be kept.
+With all delays zero, only the settled changes remain.
+"""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fobos.cores.netlist import AND, MUX, ONE, OR, XNOR, Netlist, Nets
+from fobos.jit import kernel
+from fobos.sim.lanes import Planes, any_lane, every_lane, load, new_planes, store
+
+Model = Literal["glitch", "settled"]
+
+COUNT_BITS = 32
+MAX_DELAY = 7
+
+# An event is (time << 32 | row of `toggles`). A net's events stand latest first and end with a 0.
+_TIME_SHIFT = 32
+_ROW_MASK = (1 << _TIME_SHIFT) - 1
+_ADDER_INPUTS = 8
+
+
+class Circuit(NamedTuple):
+    """The state of one simulation; each thread needs its own."""
+
+    gates: Nets
+    flip_flops: Nets
+    delays: Nets
+    values: Planes
+    """The settled value of each net."""
+    driven: Planes
+    """What the inputs and flip-flops become at the next edge. The caller sets the inputs."""
+    first_event: Nets
+    """For each net, an index into `events`; 0 if it stayed still."""
+    events: NDArray[np.int64]
+    toggles: Planes
+    """Row 0 is always zero."""
+
+
+def net_delays(netlist: Netlist, model: Model, seed: int) -> Nets:
+    """Unequal, since equal delays hide the glitches of balanced paths."""
+    if model == "settled":
+        return np.zeros(netlist.net_count, np.int32)
+    return (np.random.Philox(seed).random_raw(netlist.net_count) % MAX_DELAY + 1).astype(np.int32)
+
+
+def power_up(netlist: Netlist, delays: Nets) -> Circuit:
+    """A settled circuit with its inputs at zero and its flip-flops at their initial values."""
+    capacity = _most_events(netlist.gates, delays) + 2 * _ADDER_INPUTS
+    circuit = Circuit(
+        gates=netlist.gates,
+        flip_flops=netlist.flip_flops,
+        delays=delays,
+        values=new_planes(netlist.net_count),
+        driven=new_planes(netlist.first_gate),
+        first_event=np.zeros(netlist.net_count, np.int32),
+        events=np.zeros(capacity + netlist.net_count, np.int64),
+        toggles=new_planes(capacity),
+    )
+    high = [ONE, *(netlist.first_flip_flop + np.flatnonzero(netlist.initial))]
+    circuit.driven[high] = circuit.values[high] = ~np.uint64(0)
+    _settle(circuit)
+    return circuit
+
+
+@kernel
+def clock(circuit: Circuit, count: Planes) -> None:
+    """A rising edge, at which the inputs change too. Plane i of `count` is bit i of the count."""
+    first_flip_flop = len(circuit.driven) - len(circuit.flip_flops)
+    for index, net in enumerate(circuit.flip_flops):
+        store(circuit.driven, first_flip_flop + index, load(circuit.values, net))
+    _count_rows(circuit.toggles, _propagate(circuit), count)
+
+
+@kernel
+def _evaluate(kind: int, a: Any, b: Any, select: Any) -> Any:
+    if kind == MUX:
+        return a ^ (a ^ b) & select
+    if kind == AND:
+        return a & b
+    if kind == OR:
+        return a | b
+    return a ^ b ^ every_lane(kind == XNOR)
+
+
+@kernel
+def _settle(circuit: Circuit) -> None:
+    values = circuit.values
+    for index, (kind, a, b, select) in enumerate(circuit.gates):
+        value = _evaluate(kind, load(values, a), load(values, b), load(values, select))
+        store(values, len(circuit.driven) + index, value)
+
+
+@kernel
+def _propagate(circuit: Circuit) -> int:
+    """Returns the number of rows of `toggles` in use."""
+    gates, _, delays, values, driven, first_event, events, toggles = circuit
+    row = end = 1  # the next free row of `toggles` and entry of `events`
+
+    for net in range(len(driven)):
+        change = load(driven, net) ^ load(values, net)
+        first_event[net] = 0
+        if any_lane(change):
+            store(values, net, load(driven, net))
+            store(toggles, row, change)
+            first_event[net] = end
+            events[end], events[end + 1] = (1 + delays[net]) << _TIME_SHIFT | row, 0
+            row, end = row + 1, end + 2
+
+    # Unsigned indices spare numba its check for negative ones.
+    for index in range(len(gates)):
+        output = np.uint64(len(driven) + index)
+        kind = gates[index, 0]
+        net_a, net_b = np.uint32(gates[index, 1]), np.uint32(gates[index, 2])
+        net_s = np.uint32(gates[index, 3])
+        at_a, at_b = np.uint64(first_event[net_a]), np.uint64(first_event[net_b])
+        at_s = np.uint64(first_event[net_s])
+        first_event[output] = 0
+        if not (at_a or at_b or at_s):
+            continue
+
+        a, b, select = load(values, net_a), load(values, net_b), load(values, net_s)
+        later = _evaluate(kind, a, b, select)
+        store(values, output, later)
+        start = end
+        while True:
+            event_a, event_b, event_s = events[at_a], events[at_b], events[at_s]
+            now = max(event_a, event_b, event_s) & ~_ROW_MASK
+            if not now:
+                break
+            # An input that does not change now reads row 0. That avoids a branch no CPU can guess.
+            a = a ^ load(toggles, (event_a & _ROW_MASK) * (event_a >= now))
+            b = b ^ load(toggles, (event_b & _ROW_MASK) * (event_b >= now))
+            select = select ^ load(toggles, (event_s & _ROW_MASK) * (event_s >= now))
+            at_a += np.uint64(event_a >= now)
+            at_b += np.uint64(event_b >= now)
+            at_s += np.uint64(event_s >= now)
+
+            earlier = _evaluate(kind, a, b, select)
+            store(toggles, row, earlier ^ later)
+            events[np.uint64(end)] = now + (delays[output] << _TIME_SHIFT) | row
+            changed = any_lane(earlier ^ later)
+            row, end, later = row + changed, end + changed, earlier
+        events[np.uint64(end)] = 0
+        first_event[output] = start * (end > start)
+        end += end > start
+    return row
+
+
+@kernel
+def _add(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
+    return a ^ b ^ c, a & b | c & (a ^ b)
+
+
+@kernel
+def _count_rows(toggles: Planes, rows: int, count: Planes) -> None:
+    """Counts the ones of each lane with carry-save adders, and uses `toggles` as scratch.
+
+    A pass adds the rows up eight at a time, and leaves the carries as rows for the next pass.
+    """
+    zero = every_lane(False)
+    count[:] = 0
+    for bit in range(0, COUNT_BITS - 2, 3):
+        toggles[rows : rows + _ADDER_INPUTS] = 0
+        ones = twos = fours = zero
+        carries = 1
+        for row in range(1, rows, _ADDER_INPUTS):
+            ones, twos_a = _add(ones, load(toggles, row), load(toggles, row + 1))
+            ones, twos_b = _add(ones, load(toggles, row + 2), load(toggles, row + 3))
+            twos, fours_a = _add(twos, twos_a, twos_b)
+            ones, twos_a = _add(ones, load(toggles, row + 4), load(toggles, row + 5))
+            ones, twos_b = _add(ones, load(toggles, row + 6), load(toggles, row + 7))
+            twos, fours_b = _add(twos, twos_a, twos_b)
+            fours, eights = _add(fours, fours_a, fours_b)
+            store(toggles, carries, eights)
+            carries += 1
+        store(count, bit, ones)
+        store(count, bit + 1, twos)
+        store(count, bit + 2, fours)
+        rows = carries
+
+
+@kernel
+def _most_events(gates: Nets, delays: Nets) -> int:
+    """A net has no more events than its inputs together, nor than there are times for them."""
+    first_gate = len(delays) - len(gates)
+    events = np.ones(len(delays), np.int64)
+    events[: ONE + 1] = 0
+    earliest, latest = delays.astype(np.int64), delays.astype(np.int64)
+    for index in range(len(gates)):
+        net, inputs = first_gate + index, gates[index, 1:]
+        total, start, stop = 0, _ROW_MASK, 0
+        for source in inputs:
+            if events[source]:
+                total += events[source]
+                start, stop = min(start, earliest[source]), max(stop, latest[source])
+        events[net] = min(total, stop - start + 1) if total else 0
+        earliest[net] += start
+        latest[net] += stop
+    return int(events.sum())

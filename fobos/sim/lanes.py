@@ -1,0 +1,100 @@
+"""One bit for each of 512 traces, as a value that kernels compute on with & | ^ and ~.
+
+It is an LLVM vector, which the compiler splits on processors with narrower registers.
+In memory it is a plane: one row of a C-contiguous uint64 matrix.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numpy.typing import NDArray
+
+LANES = 512
+WORDS = LANES // 64
+
+Planes = NDArray[np.uint64]
+
+_VECTOR = ir.VectorType(ir.IntType(64), WORDS)
+_Codegen = Callable[[Any, Any, Any, Any], Any]
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_LANES = _LanesType()
+extending.register_model(_LanesType)(
+    lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _VECTOR)
+)
+
+
+def new_planes(count: int) -> Planes:
+    """Zeroed planes that start on a cache line, so that none straddles two."""
+    buffer = np.zeros((count + 1) * WORDS, np.uint64)
+    skip = -buffer.ctypes.data % (WORDS * 8) // 8
+    return buffer[skip : skip + count * WORDS].reshape(count, WORDS)
+
+
+def _intrinsic(typer: Callable[..., tuple[Any, _Codegen]]) -> Any:
+    return extending.intrinsic(typer)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [arguments[1]])
+
+
+@_intrinsic
+def load(_: Any, planes: Any, row: Any) -> tuple[Any, _Codegen]:
+    return _LANES(planes, types.intp), lambda context, builder, signature, arguments: builder.load(
+        _address(context, builder, signature, arguments), align=8, typ=_VECTOR
+    )
+
+
+@_intrinsic
+def store(_: Any, planes: Any, row: Any, value: Any) -> tuple[Any, _Codegen]:
+    def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+        return context.get_dummy_value()
+
+    return types.void(planes, types.intp, _LANES), codegen
+
+
+@_intrinsic
+def every_lane(_: Any, bit: Any) -> tuple[Any, _Codegen]:
+    ones, zeros = ir.Constant(_VECTOR, [-1] * WORDS), ir.Constant(_VECTOR, [0] * WORDS)
+    return _LANES(types.boolean), lambda _, builder, __, bits: builder.select(bits[0], ones, zeros)
+
+
+@_intrinsic
+def any_lane(_: Any, value: Any) -> tuple[Any, _Codegen]:
+    def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words = builder.icmp_unsigned("!=", arguments[0], ir.Constant(_VECTOR, [0] * WORDS))
+        flags = builder.bitcast(words, ir.IntType(WORDS))
+        return builder.icmp_unsigned("!=", flags, flags.type(0))
+
+    return types.boolean(_LANES), codegen
+
+
+def _define_operator(python_operator: Any, instruction: str, operands: int) -> None:
+    extending.type_callable(python_operator)(
+        lambda _: (
+            (lambda a: _LANES if a == _LANES else None)
+            if operands == 1
+            else (lambda a, b: _LANES if a == b == _LANES else None)
+        )
+    )
+    extending.lower_builtin(python_operator, *[_LanesType] * operands)(
+        lambda _, builder, __, arguments: getattr(builder, instruction)(*arguments)
+    )
+
+
+_define_operator(operator.and_, "and_", 2)
+_define_operator(operator.or_, "or_", 2)
+_define_operator(operator.xor, "xor", 2)
+_define_operator(operator.invert, "not_", 1)

@@ -1,0 +1,1 @@
+"""Run files, and importing other tools' traces into them."""

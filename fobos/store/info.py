@@ -1,0 +1,115 @@
+"""What a run file says about itself. These records are part of the format: see docs/run-file.md."""
+
+import datetime
+import importlib.metadata
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat
+
+from fobos.files import Record
+
+FORMAT = "fobos run"
+FORMAT_VERSION = 1
+
+
+class Phase(Record):
+    """A stretch of clock cycles, from the handshakes of one trace."""
+
+    operation: int
+    operation_name: str
+    name: Literal["key", "nonce", "AD", "data", "tag"]
+    start: int
+    stop: int
+
+
+class Campaign(Record):
+    core: str
+    core_digest: str
+    cipher: str
+    width: int
+    shares: int
+    recipe: dict[str, Any]
+    differing_fields: list[str]
+    all_random: bool
+    """Whether every field of every trace is drawn afresh."""
+    seed: int
+    masks: bool
+    block_bits: int
+    cycles_per_block: float
+    phases: list[Phase]
+
+
+class VirtualSettings(Record):
+    """configs/virtual.toml explains these."""
+
+    model: Literal["glitch", "settled"]
+    noise: float = Field(ge=0, le=1e12)
+    delay_seed: int = Field(ge=0)
+    clock_hz: PositiveFloat
+    toggle_energy_pj: PositiveFloat
+    flip_flop_energy_pj: float = Field(ge=0)
+
+
+class Simulation(Record):
+    settings: VirtualSettings
+    synthesis: str
+    gates: int
+    flip_flops: int
+
+
+class Channel(Record):
+    """How a measured signal was taken. None is unknown."""
+
+    volts_per_code: float | None = None
+    offset_volts: float = 0
+    """volts = value x volts_per_code + offset_volts"""
+    limits: tuple[int, int] | tuple[float, float] | None = None
+    """The lowest and highest value of the ADC, as stored."""
+    coupling: Literal["dc", "ac"] | None = None
+    shunt_ohm: PositiveFloat | None = None
+    gain: PositiveFloat | None = None
+    supply_volts: PositiveFloat | None = None
+
+
+def _now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+
+
+class RunInfo(Record):
+    bench: Literal["virtual", "imported"]
+    created: str = Field(default_factory=_now)
+    software: str = Field(default_factory=lambda: f"fobos {importlib.metadata.version('fobos')}")
+    sample_rate_hz: PositiveFloat | None = None
+    clock_hz: PositiveFloat | None = None
+    fixed_input: str | None = None
+    """A digest of what the fixed class was given."""
+    campaign: Campaign | None = None
+    simulation: Simulation | None = None
+    channel: Channel | None = None
+    sources: list[str] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
+    """What an import did to the traces."""
+
+    @property
+    def samples_per_cycle(self) -> float | None:
+        return self.sample_rate_hz and self.clock_hz and self.sample_rate_hz / self.clock_hz
+
+    @property
+    def throughput_mbps(self) -> float | None:
+        """Of a long message, at the run's clock."""
+        if not (self.campaign and self.clock_hz):
+            return None
+        return self.campaign.block_bits / self.campaign.cycles_per_block * self.clock_hz / 1e6
+
+    def conditions(self) -> dict[str, Any]:
+        """What must be equal for traces to belong in one test, by the name an error gives it."""
+        return {
+            "bench": self.bench,
+            "core": self.campaign and self.campaign.core_digest,
+            "recipe or fixed input": self.fixed_input,
+            "masks": self.campaign and self.campaign.masks,
+            **(self.simulation.settings.model_dump() if self.simulation else {}),
+            # Limits may be inferred from the traces, and then differ between runs of one set-up.
+            **(self.channel.model_dump(exclude={"limits"}) if self.channel else {}),
+            "clock or sample rate": (self.clock_hz, self.sample_rate_hz),
+        }

@@ -1,0 +1,164 @@
+"""Reading a run file. Only committed traces are ever shown."""
+
+import functools
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, cast
+
+import h5py
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from fobos.errors import InputError
+from fobos.files import validate
+from fobos.store.info import FORMAT, FORMAT_VERSION, RunInfo
+
+BATCH_BYTES = 1 << 26
+
+
+class Rows:
+    """The committed rows of a dataset, read when indexed as a numpy array would be."""
+
+    def __init__(self, dataset: Any, count: int) -> None:
+        self._dataset = dataset
+        self.shape: tuple[int, ...] = (count, *dataset.shape[1:])
+        self.dtype: np.dtype[Any] = dataset.dtype
+        self.ndim = len(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self[:], dtype)
+
+    def __getitem__(self, key: Any) -> NDArray[Any]:
+        if not self._dataset:
+            raise InputError("the run is closed; read its rows inside the `with` block")
+        rows, *rest = key if isinstance(key, tuple) and key else (key,)
+        if rows is Ellipsis:
+            rows, rest = slice(None), [Ellipsis, *rest]
+        if isinstance(rows, int | np.integer):
+            values = self._dataset[(range(len(self))[rows], *rest)]
+        elif isinstance(rows, slice) and (rows.step or 1) > 0:
+            values = self._dataset[(slice(*rows.indices(len(self))), *rest)]
+        else:  # HDF5 reads rows in rising order, and each only once
+            rising, order = np.unique(np.arange(len(self))[rows], return_inverse=True)
+            values = self._dataset[(rising, *rest)][order]
+        return cast(NDArray[Any], values)
+
+
+@dataclass(frozen=True)
+class Summary:
+    path: Path
+    traces: int
+    planned: int
+    samples: int
+    sample_type: str
+    fixed: int | None
+    """Like `random`, None without labels."""
+    random: int | None
+    info: RunInfo
+
+    @property
+    def complete(self) -> bool:
+        return self.traces == self.planned
+
+
+class Run:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self._file = _open(self.path)
+        try:
+            self._read_header()
+        except BaseException:
+            self.close()
+            raise
+
+    def _read_header(self) -> None:
+        attributes = self._file.attrs
+        if str(attributes.get("format")) != FORMAT:
+            raise InputError(f"{self.path} is an HDF5 file, but not a fobos run")
+        try:
+            if (version := int(attributes["format_version"])) > FORMAT_VERSION:
+                raise InputError(
+                    f"{self.path} has format version {version}, but this fobos reads up to "
+                    f"{FORMAT_VERSION}; upgrade fobos"
+                )
+            self.info = validate(RunInfo, json.loads(attributes["info"]), str(self.path))
+            count = int(self._file["committed"][()])
+            self.planned, self.samples = self._file["traces"].shape
+        except (KeyError, json.JSONDecodeError) as error:
+            raise InputError(f"{self.path} is damaged: {error}") from None
+
+        names: list[str] = []
+        self._file.visit(names.append)
+        self.columns: dict[str, Rows] = {}
+        """Everything that has a row for each trace, by its path in the file."""
+        for name in names:
+            if shape := getattr(self._file[name], "shape", ()):
+                if shape[0] != self.planned or not 0 <= count <= self.planned:
+                    raise InputError(
+                        f"{self.path} is damaged: {name} has {shape[0]:,} rows, "
+                        f"for {count:,} of {self.planned:,} traces"
+                    )
+                self.columns[name] = Rows(self._file[name], count)
+        self.traces = self.columns["traces"]
+
+    @functools.cached_property
+    def labels(self) -> NDArray[np.uint8] | None:
+        """0 for the fixed class and 1 for the random one."""
+        return self._whole("labels")
+
+    @functools.cached_property
+    def busy_cycles(self) -> NDArray[np.uint32] | None:
+        return self._whole("busy_cycles")
+
+    @functools.cached_property
+    def lengths(self) -> NDArray[np.uint32] | None:
+        """The samples that each imported trace had before it was cropped."""
+        return self._whole("lengths")
+
+    def _whole(self, name: str) -> NDArray[Any] | None:
+        return self.columns[name][:] if name in self.columns else None
+
+    def batches(self) -> Iterator[slice]:
+        """Rows in portions that fit in memory."""
+        step = max(1, BATCH_BYTES // (self.samples * self.traces.dtype.itemsize))
+        return (slice(start, min(start + step, len(self))) for start in range(0, len(self), step))
+
+    def summary(self) -> Summary:
+        random = None if self.labels is None else int(np.count_nonzero(self.labels))
+        fixed = None if random is None else len(self) - random
+        kind = self.traces.dtype.name
+        return Summary(
+            self.path, len(self), self.planned, self.samples, kind, fixed, random, self.info
+        )
+
+    def __len__(self) -> int:
+        return len(self.traces)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _open(path: Path) -> Any:
+    if not path.is_file():
+        raise InputError(
+            f"{path} {'is a folder, not a run' if path.exists() else 'does not exist'}"
+        )
+    if not h5py.is_hdf5(path):
+        raise InputError(f"{path} is not a run file; fobos import makes one from other formats")
+    try:
+        return h5py.File(path, "r")
+    except BlockingIOError:  # a capture has it, and never changes what it has committed
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        raise InputError(f"{path} is damaged: {error}") from None

@@ -1,0 +1,33 @@
+"""Counter-based randomness: what a trace gets depends on the seed and its index alone."""
+
+import secrets
+from dataclasses import dataclass
+
+import numpy as np
+
+from fobos.ciphers import Bytes
+
+_PHILOX_BLOCK_BYTES = 32
+
+
+def new_seed() -> int:
+    return secrets.randbits(52)  # survives a JSON reader that knows only doubles
+
+
+def sequence(seed: int, purpose: str, index: int = 0) -> np.random.SeedSequence:
+    """An independent source for each purpose and index."""
+    return np.random.SeedSequence(seed, spawn_key=(len(purpose), *purpose.encode(), index))
+
+
+@dataclass(frozen=True)
+class Randomness:
+    seed: int
+    traces: range
+
+    def bytes(self, purpose: str, size: int) -> Bytes:
+        """Traces x size. Each trace owns whole blocks of the generator's output."""
+        blocks = -(-size // _PHILOX_BLOCK_BYTES)
+        generator = np.random.Philox(sequence(self.seed, purpose))
+        generator.advance(self.traces.start * blocks)
+        words = generator.random_raw((len(self.traces), blocks * _PHILOX_BLOCK_BYTES // 8))
+        return words.astype("<u8", copy=False).view(np.uint8)[:, :size]

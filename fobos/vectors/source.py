@@ -1,0 +1,158 @@
+"""The vectors of a campaign: a recipe filled in for a core, trace by trace."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from fobos.ciphers import Bytes
+from fobos.cores.description import Core
+from fobos.errors import InputError
+from fobos.vectors.protocol import MAX_SEGMENT_BYTES, Aead, Bus, Stream, frame
+from fobos.vectors.randomness import Randomness
+from fobos.vectors.recipe import Choice, FieldName, Recipe, SizedChoice
+from fobos.vectors.sharing import share
+
+
+@dataclass(frozen=True)
+class Vectors:
+    traces: range
+    labels: Bytes
+    """0 for the fixed class, 1 for the random one."""
+    operations: list[Aead]
+    streams: dict[Bus, Stream]
+    pdi: Bytes
+    """Traces x words x bytes, in shares, as sent."""
+    sdi: Bytes
+
+
+@dataclass(frozen=True)
+class _Field:
+    fixed: Bytes
+    """One row for each class, which counts where `random` is 0."""
+    random: Bytes
+    """One row for each class, with a 1 at every bit that is drawn afresh."""
+
+    def draw(self, labels: Bytes, randomness: Randomness, purpose: str) -> Bytes:
+        drawn = randomness.bytes(purpose, self.fixed.shape[1])
+        return self.fixed[labels] | drawn & self.random[labels]
+
+    @property
+    def tells_classes_apart(self) -> bool:
+        return bool(np.ptp(self.fixed, axis=0).any() or np.ptp(self.random, axis=0).any())
+
+
+class VectorSource:
+    def __init__(self, core: Core, recipe: Recipe, seed: int, masks: bool) -> None:
+        if seed < 0:
+            raise InputError(f"the seed must not be negative, but is {seed}")
+        self.core, self.recipe, self.seed, self.masks = core, recipe, seed, masks
+        self._fields: dict[tuple[int, FieldName], _Field] = {}
+        for index, operation in enumerate(recipe.operations):
+            names: list[FieldName] = ["nonce", "ad", "data"]
+            if index == 0 or operation.key is not None:
+                names.append("key")
+            if operation.kind == "decrypt-wrong-tag":
+                names.append("tag")
+            self._fields |= {(index, name): self._resolve(index, name) for name in names}
+
+    @property
+    def differing_fields(self) -> list[FieldName]:
+        """Those that the two classes draw differently."""
+        names = {name for (_, name), field in self._fields.items() if field.tells_classes_apart}
+        return [name for name in get_args(FieldName) if name in names]
+
+    @property
+    def all_random(self) -> bool:
+        return all((field.random == 0xFF).all() for field in self._fields.values())
+
+    def fixed_input_digest(self) -> str:
+        """Equal for two campaigns whose classes are drawn in the same way."""
+        fields = [
+            (key, field.fixed.tolist(), field.random.tolist())
+            for key, field in self._fields.items()
+        ]
+        kinds = [operation.kind for operation in self.recipe.operations]
+        return hashlib.sha256(repr((kinds, fields)).encode()).hexdigest()
+
+    def batch(self, traces: range) -> Vectors:
+        randomness = Randomness(self.seed, traces)
+        # Two labels for one distribution would pass any core, so then there is only one class.
+        labels = randomness.bytes("class", 1)[:, 0] & np.uint8(1)
+        labels |= np.uint8(not self.differing_fields)
+        values = {
+            (index, name): field.draw(labels, randomness, f"{name} {index}")
+            for (index, name), field in self._fields.items()
+        }
+        operations = []
+        key = values[0, "key"]
+        for index, step in enumerate(self.recipe.operations):
+            new_key = values.get((index, "key"))
+            key = key if new_key is None else new_key
+            nonce, ad, plaintext = (
+                values[index, "nonce"],
+                values[index, "ad"],
+                values[index, "data"],
+            )
+            ciphertext, tag = self.core.model.encrypt(key, nonce, ad, plaintext)
+            error = values.get((index, "tag"))
+            if error is not None:
+                tag = tag ^ self._never_zero(error, self._fields[index, "tag"].random[labels])
+            decrypt = step.kind != "encrypt"
+            operations.append(
+                Aead(decrypt, new_key, nonce, ad, plaintext, ciphertext, tag, error is None)
+            )
+
+        streams = frame(operations, self.core.width)
+        masks = randomness if self.masks else None
+        pdi = share(streams["pdi"], self.core.shares, masks, "pdi")
+        sdi = share(streams["sdi"], self.core.shares, masks, "sdi")
+        return Vectors(traces, labels, operations, streams, pdi, sdi)
+
+    def rdi(self, traces: range, words: int) -> Bytes:
+        """Traces x words x bytes, for a wrapper that takes its randomness from the host."""
+        word_bytes = -(-self.core.random_bits // 8)
+        drawn = Randomness(self.seed, traces).bytes("rdi words", words * word_bytes)
+        return drawn.reshape(len(traces), words, word_bytes) * np.uint8(self.masks)
+
+    @staticmethod
+    def _never_zero(error: Bytes, free_bits: Bytes) -> Bytes:
+        """A wrong tag that came out right would change the status word, and show the class."""
+        return np.where(error.any(axis=1, keepdims=True), error, free_bits)
+
+    def _resolve(self, index: int, name: FieldName) -> _Field:
+        choice = self.recipe.choice(index, name)
+        where = f"recipe {self.recipe.name}: {name} of operation {index + 1}"
+        size = self._size(name, choice)
+        if size > MAX_SEGMENT_BYTES:
+            raise InputError(f"{where}: {size:,} bytes, but the limit is {MAX_SEGMENT_BYTES:,}")
+
+        def constant(given: str | None, role: str) -> Bytes:
+            label = f"{role} {name} of operation {index}, variant {self.recipe.variant}"
+            derived = hashlib.shake_128(label.encode()).digest(size)
+            value = derived if given is None else bytes.fromhex(given)
+            if len(value) != size:
+                raise InputError(f"{where}: `{role}` has {len(value)} bytes, but needs {size}")
+            return np.frombuffer(value, np.uint8)
+
+        first = constant(choice.value, "value")
+        second = constant(choice.other, "other") if choice.mode == "fixed-vs-fixed" else first
+        random = np.zeros((2, size * 8), np.uint8)
+        random[0] = choice.mode == "random"
+        random[1] = choice.mode in ("random", "fixed-vs-random")
+        fixed = np.unpackbits(np.stack([first, second]), axis=1) & ~random
+        for bit, value in choice.pin.items():
+            if bit >= size * 8:
+                raise InputError(f"{where}: cannot pin bit {bit} of {size * 8}")
+            fixed[:, bit], random[:, bit] = value, 0
+        if name == "tag" and not (fixed | random).any(axis=1).all():
+            raise InputError(f"{where}: a difference of zero would make the tag right")
+        return _Field(np.packbits(fixed, axis=1), np.packbits(random, axis=1))
+
+    def _size(self, name: FieldName, choice: Choice) -> int:
+        cipher = self.core.model
+        if isinstance(choice, SizedChoice):
+            return choice.blocks * cipher.block_bytes + choice.bytes or len(choice.value or "") // 2
+        sizes = {"key": cipher.key_bytes, "nonce": cipher.nonce_bytes, "tag": cipher.tag_bytes}
+        return sizes.get(name, 0)

@@ -1,0 +1,1 @@
+"""What a netlist must show before anything is measured on it."""

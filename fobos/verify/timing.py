@@ -1,0 +1,63 @@
+"""A core's timing, measured from its handshakes."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fobos.sim.simulator import Simulator
+from fobos.store.info import Phase
+from fobos.vectors.protocol import Aead, Bus, Kind
+from fobos.vectors.source import Vectors
+from fobos.verify.scripts import run_scripts
+
+_BLOCKS = 16, 32  # both long enough to fill any pipeline
+
+
+def cycles_per_block(simulator: Simulator) -> float:
+    """What one more block of a long message costs when encrypting."""
+    cipher = simulator.core.model
+    scripts = []
+    for blocks in _BLOCKS:
+        sizes = cipher.key_bytes, cipher.nonce_bytes, 0, blocks * cipher.block_bytes
+        key, nonce, ad, plaintext = (np.arange(size).astype(np.uint8)[None] for size in sizes)
+        encryption = Aead(
+            False, key, nonce, ad, plaintext, *cipher.encrypt(key, nonce, ad, plaintext)
+        )
+        scripts.append((f"a message of {blocks} blocks", [encryption]))
+    short, long = run_scripts(simulator, scripts).busy_cycles
+    return float((long - short) / (_BLOCKS[1] - _BLOCKS[0]))
+
+
+def find_phases(vectors: Vectors, moved_at: Mapping[Bus, NDArray[np.int64]]) -> list[Phase]:
+    """A phase starts when its first word is taken, so it includes the work that follows.
+
+    The tag's starts after the last word of data, and so includes the finalisation.
+    """
+    names = {Kind.KEY: "key", Kind.NONCE: "nonce", Kind.AD: "AD"}
+    names |= {Kind.PLAINTEXT: "data", Kind.CIPHERTEXT: "data"}
+    inputs: tuple[Bus, ...] = ("sdi", "pdi")
+    starts = []
+    for index in range(len(vectors.operations)):
+        spans = [
+            (names[span.kind], moved_at[bus][span.words])
+            for bus in inputs
+            for span in vectors.streams[bus].spans
+            if span.operation == index and span.words and span.kind in names
+        ]
+        starts += [(int(cycles[0]), index, name) for name, cycles in spans]
+        starts.append((max(int(cycles[-1]) for _, cycles in spans) + 1, index, "tag"))
+    starts.sort()
+    stops = [start for start, _, _ in starts[1:]] + [int(moved_at["do"][-1]) + 1]
+    return [
+        Phase.model_validate(
+            {
+                "operation": index,
+                "operation_name": vectors.operations[index].name,
+                "name": name,
+                "start": start,
+                "stop": stop,
+            }
+        )
+        for (start, index, name), stop in zip(starts, stops, strict=True)
+    ]
