@@ -156,9 +156,12 @@ def _judge_timing(runs: Sequence[Run]) -> tuple[Verdict, list[str]]:
     unit = "samples" if runs[0].busy_cycles is None else "cycles"
     fixed, random = result.means[:, 0]
     means = f"fixed traces take {fixed:,.3f} {unit} on average and random ones {random:,.3f}"
-    chance = min(rules.peak_chance(result, order) for order in (1, 2))
-    if chance < rules.LEAK_CHANCE:
+    if (
+        min(rules.peak_chance(result, order, confirmed=True) for order in (1, 2))
+        < rules.LEAK_CHANCE
+    ):
         return "leakage", [f"The timing depends on the class: {means}."]
+    chance = min(rules.peak_chance(result, order) for order in (1, 2))
     if chance < rules.PASS_CHANCE or not result.deviations.all():
         return "inconclusive", [f"The timing may depend on the class: {means}. Capture more."]
     return "no-leakage", []

@@ -1,6 +1,7 @@
 """Welch's t-test at orders 1 to 3 (Schneider and Moradi, CHES 2015), as an accumulator."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,7 +29,12 @@ class TTestResult:
     """
     degrees_of_freedom: Floats
     cautious_t: Floats
-    """As `t`, but at order 3 it allows for the estimated mean and variance. Verdicts use it."""
+    """As `t`, but at order 3 it allows for the estimated mean and variance. A pass needs it low."""
+    confirmed_t: Floats
+    """As `cautious_t`, but no higher than with pooled variances. A failure needs it high.
+
+    Where one class is much smaller, its own variance is too unsure to convict on.
+    """
     counts: tuple[int, int]
     """Of the fixed and the random class."""
     means: Floats
@@ -103,9 +109,10 @@ class TTest:
             plain.append(_welch(skews[0] - skews[1], usual[0], usual[1], self.counts))
             cautious.append(_welch(skews[0] - skews[1], larger[0], larger[1], self.counts))
         return TTestResult(
-            t=np.array([t for t, _ in plain]),
-            degrees_of_freedom=np.array([freedom for _, freedom in cautious]),
-            cautious_t=np.array([t for t, _ in cautious]),
+            t=np.array([test.t for test in plain]),
+            degrees_of_freedom=np.array([test.freedom for test in cautious]),
+            cautious_t=np.array([test.t for test in cautious]),
+            confirmed_t=np.array([test.confirmed for test in cautious]),
             counts=self.counts,
             means=np.array([moments.mean for moments in classes]),
             deviations=np.array([moments.deviation for moments in classes]),
@@ -124,20 +131,32 @@ class TTest:
                 )
 
 
+class _Welch(NamedTuple):
+    t: Floats
+    freedom: Floats
+    confirmed: Floats
+
+
 def _welch(
     difference: Floats, fixed_variance: Floats, random_variance: Floats, counts: tuple[int, int]
-) -> tuple[Floats, Floats]:
-    """t and its degrees of freedom, from variances over n."""
+) -> _Welch:
+    """From variances over n."""
     fixed, random = counts[0] - 1, counts[1] - 1
     fixed_error = fixed_variance / fixed
     error = fixed_error + random_variance / random
     certain = np.where(difference == 0, 0.0, np.copysign(np.inf, difference))
-    t = np.divide(difference, np.sqrt(error), out=certain, where=error > 0)
+    pooled = (fixed_variance / counts[1] + random_variance / counts[0]) * (
+        sum(counts) / (fixed + random)
+    )
+    t, confirmed = (
+        np.divide(difference, np.sqrt(variance), out=certain.copy(), where=variance > 0)
+        for variance in (error, np.maximum(error, pooled))
+    )
     part = np.divide(fixed_error, error, out=np.full_like(error, 0.5), where=error > 0)
-    return t, 1 / (part**2 / fixed + (1 - part) ** 2 / random)
+    return _Welch(t, 1 / (part**2 / fixed + (1 - part) ** 2 / random), confirmed)
 
 
-def _second_order(fixed: Moments, random: Moments) -> tuple[Floats, Floats]:
+def _second_order(fixed: Moments, random: Moments) -> _Welch:
     # The squares of a sample that takes two values equally often are constant. Rounding must not
     # turn that 0 / 0 into a leak.
     def minus(a: Floats, b: Floats) -> Floats:

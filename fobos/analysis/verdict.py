@@ -21,6 +21,7 @@ _DETECTION_RATE = 0.95  # at which the smallest effect is quoted
 _EXTEND = (
     "Double the number of traces once (capture --resume with a larger -n), and report both results."
 )
+_BALANCE = "Capture more traces, with classes of about equal size."
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class OrderVerdict:
     reason: str
 
 
-def peak_chance(result: TTestResult, order: int) -> float:
-    t = np.abs(result.cautious_t[order - 1])
+def peak_chance(result: TTestResult, order: int, confirmed: bool = False) -> float:
+    t = np.abs((result.confirmed_t if confirmed else result.cautious_t)[order - 1])
     single = float(2 * special.stdtr(result.degrees_of_freedom[order - 1], -t).min())
     # No outcome is rarer than one particular way of dealing the traces into two classes.
     fixed, random = result.counts
@@ -67,7 +68,7 @@ def judge(
         verdict = "leakage" if height > threshold else "no-leakage"
         side = "above" if height > threshold else "within"
         reason = f"{peak}, {side} the chosen threshold of {threshold:g}."
-    elif chance < LEAK_CHANCE:
+    elif peak_chance(result, order, confirmed=True) < LEAK_CHANCE:
         verdict, reason = "leakage", f"{peak}; {odds}."
     elif (repeated := _in_both_halves(order, result, halves)) is not None:
         verdict = "leakage"
@@ -76,6 +77,9 @@ def judge(
         verdict, reason = "no-leakage", f"{peak}, within {THRESHOLD}."
     elif chance >= PASS_CHANCE:
         verdict, reason = "no-leakage", f"{peak}, but {odds}."
+    elif chance < LEAK_CHANCE:
+        verdict = "inconclusive"
+        reason = f"{peak}, but it is not confirmed with the variances pooled. {_BALANCE}"
     else:
         verdict = "inconclusive"
         reason = f"{peak}; {odds}, too small to pass and too large to fail. {_EXTEND}"
@@ -100,7 +104,7 @@ def smallest_effect(result: TTestResult, threshold: float | None) -> float:
 def _in_both_halves(order: int, result: TTestResult, halves: Sequence[TTestResult]) -> int | None:
     if not halves or min(result.counts) < MIN_TRACES:
         return None
-    t = np.array([half.cautious_t[order - 1] for half in halves])
+    t = np.array([half.confirmed_t[order - 1] for half in halves])
     repeated = np.flatnonzero((t > THRESHOLD).all(axis=0) | (t < -THRESHOLD).all(axis=0))
     return int(repeated[0]) if repeated.size else None
 
