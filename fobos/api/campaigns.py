@@ -32,6 +32,7 @@ def acquire(
     masks: bool | None = None,
     model: Literal["glitch", "settled"] | None = None,
     noise: float | None = None,
+    delay_seed: int | None = None,
     resume: bool = False,
     force: bool = False,
 ) -> Summary:
@@ -59,9 +60,8 @@ def acquire(
             usual_masks if masks is None else masks,
         )
         values = (settings if bench is None else load_settings(bench)).model_dump()
-        values |= {
-            key: value for key, value in (("model", model), ("noise", noise)) if value is not None
-        }
+        given = {"model": model, "noise": noise, "delay_seed": delay_seed}
+        values |= {key: value for key, value in given.items() if value is not None}
         virtual = VirtualBench(source, validate(VirtualSettings, values, ""))
         (resume_run if resuming else start_run)(source, virtual, path, traces)
     with Run(path) as run:

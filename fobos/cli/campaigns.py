@@ -33,6 +33,7 @@ _masks_option = click.option(
 @_masks_option
 @click.option("--model", type=click.Choice(["glitch", "settled"]), help="glitch unless given.")
 @click.option("--noise", type=float, metavar="X", help="Added Gaussian noise, in toggles.")
+@click.option("--delay-seed", type=click.IntRange(0), metavar="S", help="Picks the gate delays.")
 @click.option("--resume", is_flag=True, help="Continue or extend RUN, with its own settings.")
 @common.force_option
 @common.json_option

@@ -38,8 +38,11 @@ def scope(assessment: Assessment) -> list[str]:
             lines.append(
                 "A sample sums all nets of the core, which can hide the leak of a single one."
             )
-        if passed and settings.model == "settled":
-            lines.append("The settled model cannot see leaks that glitches carry.")
+            lines.append(
+                "The settled model cannot see leaks that glitches carry."
+                if settings.model == "settled"
+                else "Other gate delays (--delay-seed) give other glitches, and may show a leak."
+            )
     else:
         lines.append("Imported traces: no control shows that the set-up could have seen a leak.")
     if campaign := info.campaign:

@@ -18,7 +18,7 @@ from fobos.sim.lanes import Planes, any_lane, every_lane, load, new_planes, stor
 Model = Literal["glitch", "settled"]
 
 COUNT_BITS = 32
-MAX_DELAY = 7
+MAX_DELAY = 3
 
 # An event is (time << 32 | row of `toggles`). A net's events stand latest first and end with a 0.
 _TIME_SHIFT = 32
@@ -44,7 +44,11 @@ class Circuit(NamedTuple):
 
 
 def net_delays(netlist: Netlist, model: Model, seed: int) -> Nets:
-    """Unequal, since equal delays hide the glitches of balanced paths."""
+    """Unequal, since equal delays hide the glitches of balanced paths, but from a short range.
+
+    Much of a glitch's leak comes from two edges that meet and cancel, and with delays of 1 to 7
+    that is so rare that known faulty gadgets give half the t.
+    """
     if model == "settled":
         return np.zeros(netlist.net_count, np.int32)
     return (np.random.Philox(seed).random_raw(netlist.net_count) % MAX_DELAY + 1).astype(np.int32)
