@@ -1,0 +1,75 @@
+"""Helpers that several test folders use."""
+
+import functools
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fobos
+from fobos.cores.description import load_core
+from fobos.cores.netlist import read_netlist
+from fobos.cores.synthesis import synthesize
+from fobos.sim.simulator import Simulator
+
+ROOT = Path(__file__).parents[1]
+_SAMPLES = Path(os.environ.get("FOBOS_SAMPLES", ROOT.parent / "shared" / "samples"))
+
+
+def _lacking(reason):
+    (pytest.fail if os.environ.get("FOBOS_TEST_ALL") else pytest.skip)(reason)
+
+
+def sample(name):
+    """Other people's files, which are not ours to ship."""
+    if not (_SAMPLES / name).exists():
+        _lacking(f"needs the outside sample {name}; set FOBOS_SAMPLES to the folder that has it")
+    return _SAMPLES / name
+
+
+def program(name):
+    return shutil.which(name) or _lacking(f"needs {name} on the PATH")
+
+
+@functools.cache
+def ascon(shares, width=32):
+    """The built-in core with other parameters, and its netlist."""
+    built_in = load_core("ascon-128-masked" if shares > 1 else "ascon-128")
+    parameters = {"SHARES": shares, "W": width}
+    core = built_in.model_copy(update={"shares": shares, "width": width, "parameters": parameters})
+    return core, read_netlist(synthesize(core.sources, core.top, core.parameters))
+
+
+def ascon_simulator(shares, width=32, model="settled"):
+    return Simulator(*ascon(shares, width), model)
+
+
+def altered_core(folder, name, file, old, new):
+    """A copy of a built-in core's TOML file and sources, with one edit."""
+    copy = Path(shutil.copytree(ROOT / "hw", folder / "hw"))
+    text = (copy / file).read_text()
+    assert text.count(old) == 1
+    (copy / file).write_text(text.replace(old, new))
+    return next(copy.glob(f"cores/*/{name}.toml"))
+
+
+def imported(folder, traces, labels=None, name="run", **options):
+    np.save(folder / f"{name}.npy", traces)
+    if labels is not None:
+        options["labels"] = folder / f"{name}-labels.npy"
+        np.save(options["labels"], labels)
+    return fobos.import_traces(folder / f"{name}.npy", output=folder / f"{name}.h5", **options).path
+
+
+def columns(path):
+    with fobos.open(path) as run:
+        return {name: rows[:] for name, rows in run.columns.items()}
+
+
+def assert_same_columns(first, second, rows=None):
+    first, second = columns(first), columns(second)
+    assert first.keys() == second.keys()
+    for name in first:
+        np.testing.assert_array_equal(first[name][:rows], second[name][:rows], name, strict=True)
