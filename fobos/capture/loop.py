@@ -1,5 +1,6 @@
 """The one acquisition loop: vectors, bench, check, commit."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from fobos.capture.bench import Bench
 from fobos.errors import CoreError, InputError
 from fobos.progress import note, progress
 from fobos.store.run import Run
-from fobos.store.writer import appending, creating, resize
+from fobos.store.writer import RunWriter, creating, resize
 from fobos.vectors.sharing import check_output
 from fobos.vectors.source import VectorSource
 
@@ -35,7 +36,7 @@ def resume_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> N
 
 
 def _fill(source: VectorSource, bench: Bench, path: Path, traces: int) -> None:
-    with appending(path) as writer:
+    with closing(RunWriter(path)) as writer:
         try:
             with progress(f"Capturing {source.core.name}", traces, writer.committed) as reached:
                 while (start := writer.committed) < traces:

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from fobos.files import validate
 from fobos.store.info import FORMAT, FORMAT_VERSION, RunInfo
 
 BATCH_BYTES = 1 << 26
+COUNT_TYPE = "<i8"
 
 
 class Rows:
@@ -26,6 +28,8 @@ class Rows:
         self.shape: tuple[int, ...] = (count, *dataset.shape[1:])
         self.dtype: np.dtype[Any] = dataset.dtype
         self.ndim = len(self.shape)
+        self.offset: int | None = dataset.id.get_offset()
+        """Of the first row, in bytes from the start of the file; None if rows are in chunks."""
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -88,6 +92,7 @@ class Run:
                 )
             self.info = validate(RunInfo, json.loads(attributes["info"]), str(self.path))
             count = int(self._file["committed"][()])
+            self.count_offset: int = self._file["committed"].id.get_offset()
             self.planned, self.samples = self._file["traces"].shape
         except (KeyError, json.JSONDecodeError) as error:
             raise InputError(f"{self.path} is damaged: {error}") from None
@@ -156,9 +161,10 @@ def _open(path: Path) -> Any:
         )
     if not h5py.is_hdf5(path):
         raise InputError(f"{path} is not a run file; fobos import makes one from other formats")
+    # Handles on one file share HDF5's read-ahead, which would go stale as a capture adds rows.
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_sieve_buf_size(0)
     try:
-        return h5py.File(path, "r")
-    except BlockingIOError:  # a capture has it, and never changes what it has committed
-        return h5py.File(path, "r", locking=False)
+        return h5py.File(h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDONLY, access))
     except OSError as error:
         raise InputError(f"{path} is damaged: {error}") from None

@@ -6,39 +6,56 @@ their place, waits for the disk, and only then raises the one number in /committ
 """
 
 import math
+import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 from numpy.typing import NDArray
 
 from fobos.errors import InputError
-from fobos.files import replacing, sync
+from fobos.files import replacing
 from fobos.progress import progress
 from fobos.store.info import FORMAT, FORMAT_VERSION, RunInfo
-from fobos.store.run import Rows, Run
+from fobos.store.run import COUNT_TYPE, Rows, Run
 
 _NO_LABEL = 255  # so that a script which ignores /committed cannot take empty rows for a class
 
 
 class RunWriter:
-    def __init__(self, file: Any) -> None:
-        self._file = file
-        self.committed = int(file["committed"][()])
+    """Writes at the datasets' places in the file. HDF5 takes no part, so no reader blocks it."""
+
+    def __init__(self, path: Path) -> None:
+        with Run(path) as run:
+            self.committed = len(run)
+            self._places = {name: (rows.offset, rows.dtype) for name, rows in run.columns.items()}
+            self._count_offset = run.count_offset
+            if any(rows.offset is None and all(rows.shape) for rows in run.columns.values()):
+                raise InputError(f"{path} was repacked by another program, so it cannot be filled")
+        self._file = path.open("r+b")
 
     def commit(self, columns: Mapping[str, NDArray[Any]]) -> None:
         """Appends the same traces to every column."""
-        stop = self.committed + len(columns["traces"])
-        for name, rows in columns.items():
-            self._file[name][self.committed : stop] = rows
+        for name, (offset, kind) in self._places.items():
+            rows = np.ascontiguousarray(columns[name], kind)
+            if offset is not None:
+                self._write(offset + self.committed * rows[:1].nbytes, rows)
+        os.fsync(self._file.fileno())
+        count = self.committed + len(columns["traces"])
+        self._write(self._count_offset, np.array([count], COUNT_TYPE))
+        self.committed = count
+
+    def _write(self, offset: int, values: NDArray[Any]) -> None:
+        self._file.seek(offset)
+        self._file.write(values.data)
         self._file.flush()
-        sync(Path(self._file.filename))
-        self._file["committed"][()] = stop
-        self._file.flush()
-        self.committed = stop
+
+    def close(self) -> None:
+        self._file.close()
 
 
 @contextmanager
@@ -53,27 +70,18 @@ def creating(
                 f"{path}: {planned:,} traces need {size / 1e9:,.1f} GB, "
                 f"but the disk has {free / 1e9:,.1f} GB free"
             )
-        with h5py.File(draft, "w", libver="earliest") as file:  # later ones flag an open file
+        with h5py.File(draft, "w") as file:
             file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION)
             file.attrs["info"] = info.model_dump_json()
-            file["committed"] = 0
+            file["committed"] = np.array(0, COUNT_TYPE)
             for name, rows in like.items():
                 layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
                 layout.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
                 fill = _NO_LABEL if name == "labels" else None
                 shape = (planned, *rows.shape[1:])
                 file.create_dataset(name, shape, rows.dtype, dcpl=layout, fillvalue=fill)
-            yield RunWriter(file)
-
-
-@contextmanager
-def appending(path: Path) -> Iterator[RunWriter]:
-    try:
-        file = h5py.File(path, "r+")
-    except BlockingIOError:
-        raise InputError(f"{path} is open in another program; close it there") from None
-    with file:
-        yield RunWriter(file)
+        with closing(RunWriter(draft)) as writer:
+            yield writer
 
 
 def resize(path: Path, planned: int) -> None:
