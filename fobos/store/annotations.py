@@ -12,7 +12,7 @@ from fobos.store.npy import read_arrays
 
 _SEPARATORS = re.compile(r"""[\s,;"'\[\]]+""")
 _LABELS = {"fixed": 0, "random": 1, "false": 0, "true": 1}
-_NUMBER = re.compile(r"([01])(\.0*(e[+-]?0+)?)?")
+_NUMBER = re.compile(r"([01])(\.0*)?(e[+-]?0+)?")
 
 
 def read_labels(path: Path) -> Bytes:
@@ -32,8 +32,11 @@ def read_labels(path: Path) -> Bytes:
     ]
     while lines and all(_label(word) is None and not word[0].isdigit() for word in lines[0][1]):
         del lines[0]  # a title or column header
-    if len(lines) == 1 and len(lines[0][1]) == 1 and lines[0][1][0].isdigit():
-        lines = [(lines[0][0], list(lines[0][1][0]))]  # FOBOS writes digits with nothing between
+    if len(lines) > 1 and {len(words) for _, words in lines} in ({2}, {3}):
+        raise InputError(f"{path} has several columns; keep only the one with the labels")
+    if all(len(words) == 1 and words[0].isdigit() for _, words in lines):
+        # FOBOS writes digits with nothing between them.
+        lines = [(number, list(words[0])) for number, words in lines]
 
     found = []
     for number, words in lines:

@@ -44,16 +44,15 @@ def import_run(
 
     lengths = np.concatenate([source.lengths for source in sources])
     columns = _join_columns(sources, paths)
-    for name, path, read in (
-        ("labels", labels, read_labels),
-        ("inputs/plaintext", plaintext, read_plaintexts),
+    for name, what, path, read in (
+        ("labels", "labels", labels, read_labels),
+        ("inputs/plaintext", "plaintexts", plaintext, read_plaintexts),
     ):
         if path is not None:
             columns[name] = read(path)
             if len(columns[name]) != len(lengths):
                 raise InputError(
-                    f"{path} has {len(columns[name]):,} {name.removeprefix('inputs/')} entries, "
-                    f"but there are {len(lengths):,} traces"
+                    f"{path} has {len(columns[name]):,} {what} for {len(lengths):,} traces"
                 )
 
     notes = [note for source in sources for note in source.notes]

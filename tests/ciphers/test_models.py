@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from fobos.ciphers import CIPHERS
+from fobos.verify.known_answers import load_known_answers
+from tests.support import sample
+
+
+@pytest.mark.parametrize("name", CIPHERS)
+def test_known_answers_beside_other_traces(name):
+    random = np.random.default_rng(1)
+    for case in load_known_answers(name):
+        inputs = case.key, case.nonce, case.ad, case.plaintext
+        batch = [np.vstack([random.integers(0, 256, x.shape, np.uint8), x]) for x in inputs]
+        ciphertext, tag = CIPHERS[name].encrypt(*batch)
+        np.testing.assert_array_equal(ciphertext[1:], case.ciphertext)
+        np.testing.assert_array_equal(tag[1:], case.tag)
+
+
+def test_ascon_gives_all_of_nists_answers():
+    cases = sample("api/nist-ascon128/LWC_AEAD_KAT_128_128.txt").read_text().strip().split("\n\n")
+    assert len(cases) == 1089
+    for case in cases:
+        fields = dict(line.replace(" ", "").split("=") for line in case.splitlines())
+        inputs = [bytes.fromhex(fields[name]) for name in ("Key", "Nonce", "AD", "PT")]
+        output = CIPHERS["ascon-128"].encrypt(*(np.frombuffer(x, np.uint8)[None] for x in inputs))
+        assert np.hstack(output).tobytes().hex().upper() == fields["CT"]

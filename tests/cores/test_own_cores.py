@@ -1,0 +1,50 @@
+"""A user's own core: what is wrong with it is named before anything is measured."""
+
+from pathlib import Path
+
+import pytest
+
+from fobos import CoreError
+from fobos.cores.netlist import read_netlist
+from fobos.cores.synthesis import synthesize
+from tests.support import altered_core
+
+TOML, SHARE = "cores/ascon/ascon-128.toml", "cores/ascon/ascon_share.v"
+
+
+def netlist_of(folder, body):
+    (folder / "m.v").write_text(f"module m(input clk, a, b, output y); {body} endmodule")
+    return read_netlist(synthesize([folder / "m.v"], "m", {}))
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "causes"),
+    [
+        (SHARE, "19, 28", "19, 29", ["fails known answer 1"]),
+        (SHARE, "endmodule", "end module", ["ascon_share.v:", "syntax error"]),
+        ("api/api_postprocessor.v", "!tags_equal", "1'b0", ["wrong tag"]),
+        (TOML, "width = 32", "width = 16", ["pdi_data has 32 bits"]),
+        (TOML, "width = 32", "widht = 32", ["widht: unknown key"]),
+        (TOML, '"ascon.v"', '"gone.v"', ["gone.v does not exist"]),
+        (TOML, 'top = "ascon"', 'top = "ascon; shell"', ["top"]),
+    ],
+)
+def test_a_faulty_core_gives_no_run(cli, tmp_path, file, old, new, causes):
+    core = altered_core(tmp_path, "ascon-128", file, old, new)
+    cli("capture -n 10 -o run.h5", core).refused(*causes)
+    assert not Path("run.h5").exists()
+
+
+def test_an_unknown_name_lists_the_built_in_cores(cli):
+    cli("capture ascon -n 10 -o run.h5").refused("ascon-128, ascon-128-masked")
+
+
+def test_synthesis_neither_cancels_masks_nor_merges_registers(tmp_path):
+    body = "reg p, q; always @(posedge clk) begin p <= a; q <= a; end assign y = (p ^ b) ^ (q ^ b);"
+    netlist = netlist_of(tmp_path, body)
+    assert (len(netlist.gates), len(netlist.flip_flops)) == (3, 2)
+
+
+def test_a_combinational_loop_is_named(tmp_path):
+    with pytest.raises(CoreError, match=r"loop runs through .*knot"):
+        netlist_of(tmp_path, "wire knot = ~(a & y); assign y = ~(b & knot);")

@@ -1,0 +1,70 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fobos
+from fobos.report.figures import draw_figures, envelope
+from tests.support import altered_core, imported
+
+LABELS = np.arange(40) % 2
+
+
+@given(st.integers(1, 300_000), st.data())
+def test_thinning_keeps_the_highest_and_the_lowest_sample(length, data):
+    values = np.random.default_rng(length).normal(size=length)
+    values[data.draw(st.integers(0, length - 1))] = data.draw(st.sampled_from([-50, 50]))
+    drawn = envelope(values)
+    assert {values.argmin(), values.argmax()} <= set(drawn) and len(drawn) <= 3002
+
+
+def test_every_lone_peak_of_a_long_trace_is_drawn(tmp_path):
+    traces, peaks = np.random.default_rng(1).normal(size=(40, 100_003)), [0, 33_333, 100_002]
+    traces[:, peaks] += LABELS[:, None] * [5, -9, 7]
+    test = fobos.ttest(imported(tmp_path, traces, LABELS))
+    drawn = dict(draw_figures(test)["t-order-1"].axes[0].lines[0].get_xydata())
+    assert [drawn[peak] for peak in peaks] == test.result.t[0, peaks].tolist()
+
+
+def test_the_page_stands_alone_and_a_name_stays_text(cli, tmp_path):
+    name = "<script>alert(1)</script> $x^$"
+    core = altered_core(
+        tmp_path,
+        "ascon-128",
+        "cores/ascon/ascon-128.toml",
+        'name = "ascon-128"',
+        f"name = '{name}'",
+    )
+    cli("capture -n 300 --seed 4242 -o run.h5", core)
+    assert cli("ttest run.h5 --order 3").status == 1
+    page = Path("run.html").read_text(encoding="utf-8")
+    assert "<script" not in page and "&lt;script&gt;" in page
+    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * 5
+    assert all(words in page for words in ("4242", "glitch model", "phase of operation"))
+
+
+def test_phases_follow_each_other_to_the_last_output(cli):
+    cli("capture ascon-128 -n 10 -o run.h5")
+    with fobos.open("run.h5") as run:
+        phases, busy = run.info.campaign.phases, run.busy_cycles[0]
+    assert [phase.name for phase in phases] == ["key"] + ["nonce", "AD", "data", "tag"] * 3
+    assert [phase.stop for phase in phases] == [phase.start for phase in phases[1:]] + [busy]
+
+
+@pytest.mark.parametrize(
+    ("kind", "magic"), [("png", b"\x89PNG"), ("pdf", b"%PDF"), ("svg", b"<?xm")]
+)
+def test_figures_export_even_with_an_infinite_t(cli, tmp_path, kind, magic):
+    run = imported(tmp_path, np.column_stack([LABELS, np.arange(40)]), LABELS)
+    assert cli("ttest --no-report --figures out --figure-format", kind, run).status == 1
+    assert [path.read_bytes()[:4] for path in Path("out").iterdir()] == [magic] * 3
+
+
+def test_a_report_replaces_a_report_and_nothing_else(cli, tmp_path):
+    run = imported(tmp_path, np.eye(40), np.zeros(40))
+    assert [cli("ttest", run).status for _ in range(2)] == [3, 3]
+    assert "inconclusive" in Path("run.html").read_text(encoding="utf-8")
+    cli("ttest run.h5 --report run.h5").refused("run.h5 exists")

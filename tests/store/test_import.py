@@ -1,0 +1,163 @@
+import io
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fobos
+from fobos import InputError
+from fobos.store.annotations import read_labels
+from fobos.store.npy import list_arrays
+from tests.support import columns, imported, sample
+
+TRACES = np.random.default_rng(1).integers(-90, 90, (6, 40), np.int16)
+
+
+def chain(*arrays):
+    buffer = io.BytesIO()
+    for array in arrays:
+        np.save(buffer, array)
+    return buffer.getvalue()
+
+
+def test_measured_chipwhisperer_traces(cli):
+    folder = sample("traces/cw-two-class")
+    np.savetxt("labels.txt", np.load(folder / "lab3_1_textin.npy")[:, 0] != 0)
+    cli("import -o run.h5 --labels labels.txt", folder / "lab3_1_traces.npy")
+    result = cli("ttest run.h5 --order 2 --json").json
+    assert (result["verdict"], result["fixed"], result["random"]) == ("leakage", 55, 45)
+    peaks = [(round(order["max_t"], 6), order["sample"]) for order in result["orders"]]
+    assert peaks == [(-53.856839, 1017), (-4.033743, 1245)]
+
+
+def test_a_fobos_capture_folder(cli):
+    cli("import -o run.h5", sample("fobos/aes-lab-capture"))
+    result = cli("ttest run.h5 --json").json
+    assert (result["verdict"], result["fixed"], result["random"]) == ("leakage", 98, 102)
+    assert (round(result["orders"][0]["max_t"], 4), result["orders"][0]["sample"]) == (10.8837, 100)
+    stored = columns("run.h5")
+    assert (stored["traces"].sum(), stored["traces"].dtype) == (25_599_968, np.uint16)
+    assert stored["inputs/din"][0, :4].tobytes().hex() == "00c00010"
+
+
+def test_ragged_traces_get_a_stated_crop(cli):
+    folder = sample("fobos/scope-ragged")
+    assert "99 to 103 samples were cropped to the first 99" in cli("import -o run.h5", folder).out
+    with (folder / "powerTraces.npy").open("rb") as file:
+        expected = [np.load(file)[:99] for _ in range(12)]
+    np.testing.assert_array_equal(columns("run.h5")["traces"], expected)
+
+
+def test_one_stub_of_a_trace_cannot_shrink_the_window_into_a_pass(cli, tmp_path):
+    labels = np.arange(400) % 2
+    traces = np.random.default_rng(2).normal(size=(400, 100))
+    traces[:, 80] += 2 * labels
+    (tmp_path / "chain.npy").write_bytes(chain(traces[0, :10], *traces[1:]))
+    np.save("labels.npy", labels)
+    cli("import chain.npy --labels labels.npy -o run.h5")
+    assert "--min-samples" in cli("ttest run.h5 --no-report").out
+    cli("import chain.npy --labels labels.npy -o run.h5 --force --min-samples 90")
+    assert cli("ttest run.h5 --no-report").status == 1
+
+
+@pytest.mark.parametrize("traces", [TRACES, TRACES.astype(">f4"), np.asfortranarray(TRACES)])
+def test_values_and_type_are_kept(tmp_path, traces):
+    stored = columns(imported(tmp_path, traces))["traces"]
+    np.testing.assert_array_equal(stored, TRACES)
+    assert stored.dtype.name == traces.dtype.name
+
+
+def test_several_files_and_plaintexts_make_one_run(cli, tmp_path):
+    np.save("a.npy", TRACES[:2])
+    np.save("b.npy", TRACES[2:])
+    (tmp_path / "text").write_text("00 ff\n" * 3 + "0x10A0\n" * 3)
+    assert cli("import a.npy b.npy --plaintext text -o run.h5 --json").json["traces"] == 6
+    np.testing.assert_array_equal(columns("run.h5")["traces"], TRACES)
+    assert columns("run.h5")["inputs/plaintext"][[0, 5]].tolist() == [[0, 255], [16, 160]]
+    cli("ttest run.h5").refused("no labels")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0110",
+        "0110\n",
+        "01\n10\n",
+        "0\r\n1\r\n1\r\n0\r\n\r\n",
+        "\ufeff0,1,1,0",
+        "[0, 1, 1, 0]",
+        "label\n0\n1\n1\n0",
+        "# classes\n0.0\n1.0\n1.000000e+00\n0",
+        "Fixed;RANDOM;random;fixed",
+    ],
+)
+def test_labels_as_people_write_them(tmp_path, text):
+    (tmp_path / "labels").write_bytes(text.encode())
+    assert read_labels(tmp_path / "labels").tolist() == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        (b"01010", "5 labels for 6 traces"),
+        (b"0101010", "7 labels for 6 traces"),
+        (b"", "0 labels for 6 traces"),
+        (b"0\n1\n2\n", "line 3: '2'"),
+        (b"0,1\n1,0\n1,1\n", "columns"),
+        ("010101".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_bad_labels_are_refused(cli, tmp_path, labels, cause):
+    np.save("traces.npy", TRACES)
+    (tmp_path / "labels.txt").write_bytes(labels)
+    cli("import traces.npy --labels labels.txt -o run.h5").refused("labels.txt", cause)
+    assert not list(tmp_path.glob("*run.h5*"))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "not in the .npy format"),
+        (pickle.dumps(TRACES), "not in the .npy format"),
+        (chain(np.array([[1, 2], [3]], object)), "not plain numbers"),
+        (chain(*TRACES)[:-1], "array 6 is cut short"),
+        (chain(TRACES).replace(b"(6, 40), }      ", b"(99999999, 40),}"), "cut short"),
+        (chain(np.zeros((2, 2, 2))), "traces x samples"),
+        (chain(np.zeros((0, 9))), "traces x samples"),
+        (chain(np.array([[1, 2], [3, np.nan]])), "trace 1 holds NaN or infinity at sample 1"),
+    ],
+)
+def test_bad_traces_are_refused_and_the_old_run_stays(cli, tmp_path, content, cause):
+    (tmp_path / "bad.npy").write_bytes(content)
+    (tmp_path / "run.h5").write_text("precious")
+    cli("import bad.npy -o run.h5 --force").refused("bad.npy", cause)
+    assert (tmp_path / "run.h5").read_text() == "precious"
+
+
+def test_no_file_is_replaced_unasked_and_no_source_ever(cli, tmp_path):
+    imported(tmp_path, TRACES)
+    cli("import run.npy -o run.h5").refused("--force")
+    cli("import run.npy -o run.npy --force").refused("one of the files")
+    cli("import run.npy run.npy -o other.h5").refused("twice")
+
+
+@given(st.integers(0, 415), st.binary(max_size=4))
+def test_a_damaged_chain_is_read_or_refused(tmp_path_factory, place, damage):
+    path, whole = tmp_path_factory.getbasetemp() / "damaged.npy", chain(*TRACES[:2])
+    path.write_bytes(whole[:place] + damage + whole[place + 1 :])
+    try:
+        assert sum(array.mapped().nbytes for array in list_arrays(path)) <= len(whole)
+    except InputError as error:
+        assert "damaged.npy" in str(error)
+
+
+def test_a_capture_finds_its_classes_in_the_project_folder(tmp_path):
+    attempt = tmp_path / "capture" / "attempt-01"
+    attempt.mkdir(parents=True)
+    (attempt / "powerTraces.npy").write_bytes(chain(*TRACES))
+    (tmp_path / "fvrchoicefile.txt").write_text("0011010111")
+    run = fobos.import_traces(attempt, output=tmp_path / "run.h5")
+    assert columns(run.path)["labels"].tolist() == [0, 0, 1, 1, 0, 1]
+    assert "10 entries" in run.info.notes[0]
