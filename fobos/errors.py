@@ -11,3 +11,11 @@ class InputError(FobosError, ValueError):
 
 class CoreError(FobosError):
     """A core does not synthesize, hangs or gives a wrong answer."""
+
+
+class LabError(FobosError):
+    """A board, cable or instrument is missing, set up wrongly or misbehaving."""
+
+
+class TransientError(LabError):
+    """A fault of the lab that reconnecting and trying again may cure."""

@@ -1,0 +1,1 @@
+"""A lab on loopback: the real gateware, simulated, and oscilloscopes as awkward as real ones."""

@@ -1,0 +1,1 @@
+"""Drivers for the control board and the oscilloscope."""
