@@ -23,11 +23,17 @@ lint: .venv/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	for shares in 1 2 3; do for width in 8 16 32; do \
-	  $(VERILATOR_LINT) --top-module ascon -GSHARES=$$shares -GW=$$width || exit 1; \
-	done; done
+	  for top in ascon dut_wrapper; do \
+	    $(VERILATOR_LINT) --top-module $$top -GSHARES=$$shares -GW=$$width || exit 1; \
+	done; done; done
+	$(VERILATOR_LINT) --top-module dut_wrapper -GPRNG=0
+	$(VERILATOR_LINT) --top-module dut_wrapper -GRW=0
+	for top in control_fpga half_duplex_control half_duplex_dut; do \
+	  $(VERILATOR_LINT) --top-module $$top || exit 1; \
+	done
 
 VERILATOR_LINT = verilator --lint-only -Wall --default-language 1364-2001 \
-  $(wildcard hw/*/*.v hw/cores/*/*.v)
+  $(filter-out hw/boards/%,$(wildcard hw/*/*.v hw/cores/*/*.v))
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

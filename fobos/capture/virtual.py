@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from fobos.capture.bench import Measurement
 from fobos.cores.description import Core
 from fobos.cores.netlist import read_netlist
-from fobos.cores.synthesis import synthesize, tool_version
+from fobos.cores.synthesis import synthesize
+from fobos.cores.yosys import tool_version
 from fobos.errors import CoreError
 from fobos.files import read_text, read_toml
 from fobos.jit import map_on_threads, thread_count

@@ -1,0 +1,49 @@
+"""The sources of the two FPGAs of a lab bench: the controller, and a core inside the wrapper."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+import jinja2
+
+from fobos.cores.description import Core
+from fobos.files import replacing, sole_writer
+from fobos.paths import DATA, cache_folder
+
+RdiSource = Literal["prng", "fifo"]
+
+_HW = DATA / "hw"
+_MESSAGE_BYTES = 4096  # of one share on pdi and on do, which holds the power recipe
+
+
+def controller_sources() -> list[Path]:
+    """With the modules `control_fpga` and, inside it, `controller`."""
+    return [_HW / "common" / "block_ram.v", *sorted(_HW.glob("control/*.v"))]
+
+
+def dut_sources(core: Core, rdi: RdiSource) -> list[Path]:
+    """With the module `dut`, which is written for this core."""
+    address_bits = (_MESSAGE_BYTES * 8 // core.width).bit_length() - 1
+    wrapper = {
+        "SHARES": core.shares,
+        "W": core.width,
+        "RW": core.random_bits,
+        "PRNG": int(rdi == "prng"),
+        "PDI_ADDRESS_W": address_bits,
+        "DO_ADDRESS_W": address_bits,
+    }
+    template = (_HW / "wrapper" / "dut.v.jinja").read_text(encoding="utf-8")
+    text = jinja2.Template(template, keep_trailing_newline=True).render(
+        core=core,
+        wrapper_parameters=_assignments(wrapper),
+        core_parameters=_assignments(core.parameters),
+    )
+    top = cache_folder("tops") / hashlib.sha256(text.encode()).hexdigest()[:16] / "dut.v"
+    with sole_writer(top, wait=True), replacing(top) as draft:
+        draft.write_text(text, encoding="utf-8")
+    return [*core.sources, _HW / "common" / "block_ram.v", *sorted(_HW.glob("wrapper/*.v")), top]
+
+
+def _assignments(parameters: Mapping[str, int]) -> str:
+    return ", ".join(f".{name}({value})" for name, value in parameters.items())
