@@ -2,13 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test test-long bench lint clean
+.PHONY: demo test test-slow test-long bench lint clean
 
 demo: .venv/has-test
 	$(BIN)/fobos demo -o build/demo --force
 
 test: .venv/has-test
 	$(BIN)/python -m pytest
+
+# Bitstreams and full-size emulated campaigns. CI runs these too.
+test-slow: .venv/has-test
+	$(BIN)/python -m pytest -m slow
 
 # The campaigns of a million traces behind docs/results.md.
 test-long: .venv/has-test
