@@ -43,12 +43,16 @@ def validate(kind: type[AnyRecord], values: Any, origin: str) -> AnyRecord:
     try:
         return kind.model_validate(values)
     except pydantic.ValidationError as error:
-        # A misspelt key is also a missing one, and the misspelling is the cause.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
-        cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
-        parts = [origin, key, cause.removeprefix("Value error, ")]
-        raise InputError(": ".join(filter(None, parts))) from None
+        raise first_fault(error, origin) from None
+
+
+def first_fault(error: pydantic.ValidationError, origin: str) -> InputError:
+    # A misspelt key is also a missing one, and the misspelling is the cause.
+    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    place = [str(part + 1 if isinstance(part, int) else part) for part in fault["loc"]]
+    key = ".".join(part for part in place if "[" not in part)  # those name a union's members
+    cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
+    return InputError(": ".join(filter(None, [origin, key, cause.removeprefix("Value error, ")])))
 
 
 def refuse_existing(path: Path, force: bool, remedy: str = "--force to replace it") -> None:

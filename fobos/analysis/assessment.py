@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.analysis import verdict as rules
+from fobos.analysis.control import judge_control
 from fobos.analysis.health import Health
 from fobos.analysis.joining import check_joinable
 from fobos.analysis.power_sums import Floats
@@ -19,7 +20,7 @@ from fobos.store.run import Run, Summary
 
 _GROWTH_POINTS = 24
 _FIRST_GROWTH_POINT = 20  # traces
-_TOLERATED_CROP = 0.1  # of the usual length; trigger jitter costs less
+_TOLERATED_CROP = 0.1  # of all samples; trigger jitter costs less
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,16 @@ def assess(runs: Sequence[Run], order: int, threshold: float | None) -> Assessme
         doubts.append(
             f"A pass needs {rules.MIN_TRACES} traces in each class, but there are "
             f"{whole.counts[0]:,} fixed and {whole.counts[1]:,} random. "
-            + ("Capture more." if min(whole.counts) else "Capture or label two classes.")
+            + (
+                "Capture more."
+                if min(whole.counts)
+                else "The recipe or the labels give only one class."
+            )
         )
     if result and not result.varies.any():
         doubts.insert(0, "The signal is dead: every trace is the same. Check the probe.")
-    doubts += filter(None, map(_window_fault, runs))
+    for run in runs:
+        doubts += filter(None, [*run.info.doubts, _window_fault(run), _control_fault(run)])
     timing, timing_reason = _judge_timing(runs)
 
     if result:
@@ -92,16 +98,19 @@ def _read(runs: Sequence[Run], order: int) -> tuple[list[TTest], dict[int, Float
         for run in runs:
             if run.labels is None:
                 raise InputError(f"{run.path} has no labels; import it again with --labels")
-            health = Health(run.samples, run.info.channel.limits if run.info.channel else None)
+            limits = run.info.channel.limits if run.info.channel else None
+            health = limits and Health(run.samples, limits)
             for rows in _cut(run, np.append(points, total // 2) - done):
                 traces = run.traces[rows]
                 halves[done >= total // 2].update(traces, run.labels[rows])
-                health.update(traces)
+                if health:
+                    health.update(traces)
                 done += len(traces)
                 if done in points and (result := _result(_merged(halves))):
                     growth[done] = np.abs(result.t).max(axis=1)
                 reached(done)
-            faults += health.faults()
+            if health:
+                faults += filter(None, [health.clipping(), health.silence()])
     return halves, growth, faults
 
 
@@ -134,12 +143,21 @@ def _window_fault(run: Run) -> str | None:
                 f"{longer:,} traces ran longer than the {cycles:.0f} cycles that were recorded. "
                 "Find out why the core's timing varies so much."
             )
-    if run.lengths is not None and run.samples < (1 - _TOLERATED_CROP) * np.median(run.lengths):
+    if run.lengths is not None and run.samples < (1 - _TOLERATED_CROP) * run.lengths.mean():
         return (
-            f"The traces were cropped to {run.samples:,} of usually {np.median(run.lengths):,.0f} "
+            f"The traces were cropped to {run.samples:,} of on average {run.lengths.mean():,.0f} "
             "samples. Import them again with --min-samples to leave out the short ones."
         )
     return None
+
+
+def _control_fault(run: Run) -> str | None:
+    if run.info.lab is None or (run.control and judge_control(**run.control).verdict == "leakage"):
+        return None
+    return (
+        f"The control in {run.path.name} shows nothing, so the bench may be blind. "
+        "Run fobos doctor, and capture again."
+    )
 
 
 def _judge_timing(runs: Sequence[Run]) -> tuple[Verdict, list[str]]:

@@ -1,4 +1,4 @@
-"""Signs that a channel could not have shown a leak: clipping, and flat traces."""
+"""Signs that a measured channel could not have shown a leak: clipped, flat or frozen traces."""
 
 from typing import Any
 
@@ -9,53 +9,55 @@ from fobos.analysis.arrays import native
 from fobos.jit import kernel
 
 TOLERATED = 0.05  # of the traces
-_FLAT_SAMPLES = 64  # a shorter trace can be flat by chance
+_FEWEST_SAMPLES = 16  # a shorter trace can be flat, or like the last, by chance
 
 
 class Health:
-    """`limits` are the lowest and the highest value that the ADC can give, if there is one."""
+    """`limits` are the lowest and the highest value that the ADC can give."""
 
-    def __init__(self, samples: int, limits: tuple[float, float] | None) -> None:
+    def __init__(self, samples: int, limits: tuple[float, float]) -> None:
         self._limits = limits
-        self._traces = self._flat = 0
+        self._traces = self._dead = 0
         self._clipped = np.zeros(samples, np.int64)
 
     def update(self, traces: NDArray[Any]) -> None:
         traces = native(traces)
         self._traces += len(traces)
-        if traces.shape[1] >= _FLAT_SAMPLES:
-            self._flat += _count_flat(traces)
-        if self._limits:
-            low, high = np.array(self._limits, traces.dtype)
-            _count_clipped(traces, low, high, self._clipped)
+        if traces.shape[1] >= _FEWEST_SAMPLES:
+            self._dead += _count_dead(traces)
+        low, high = np.array(self._limits, traces.dtype)
+        _count_clipped(traces, low, high, self._clipped)
 
-    def faults(self) -> list[str]:
-        faults = []
-        if self._flat > TOLERATED * self._traces:
-            faults.append(
-                f"The signal is dead in {self._flat / self._traces:.0%} of the traces: they are "
-                "flat. Check the probe and capture again."
-            )
-        if self._limits and self._clipped.max() > TOLERATED * self._traces:
-            faults.append(
-                f"The signal is clipped: sample {self._clipped.argmax()} is at an ADC limit "
-                f"({self._limits[0]:g} or {self._limits[1]:g}) in "
-                f"{self._clipped.max() / self._traces:.0%} of the traces. Widen the range and "
-                "capture again; if those are not the limits, import with --adc-range."
-            )
-        return faults
+    def clipping(self) -> str | None:
+        if self._clipped.max() <= TOLERATED * self._traces:
+            return None
+        return (
+            f"The signal is clipped: sample {self._clipped.argmax()} is at an ADC limit in "
+            f"{self._clipped.max() / self._traces:.0%} of the traces. Widen the range and capture "
+            "again; if an import guessed the limits wrongly, give --adc-range."
+        )
+
+    def silence(self) -> str | None:
+        if self._dead <= TOLERATED * self._traces:
+            return None
+        return (
+            f"The signal is dead in {self._dead / self._traces:.0%} of the traces: they are flat, "
+            "or copies of the one before. Check the probe and the trigger, and capture again."
+        )
 
 
 @kernel
-def _count_flat(traces: NDArray[Any]) -> int:
-    flat = 0
-    for trace in traces:
-        for value in trace:
-            if value != trace[0]:
+def _count_dead(traces: NDArray[Any]) -> int:
+    dead = 0
+    for row in range(len(traces)):
+        flat, copied = True, row > 0
+        for sample in range(traces.shape[1]):
+            flat &= traces[row, sample] == traces[row, 0]
+            copied &= traces[row, sample] == traces[row - 1, sample]
+            if not (flat or copied):
                 break
-        else:
-            flat += 1
-    return flat
+        dead += flat or copied
+    return dead
 
 
 @kernel

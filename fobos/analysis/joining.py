@@ -17,7 +17,7 @@ def check_joinable(runs: Sequence[Run]) -> None:
         refusal = f"cannot join {first.path} and {second.path}"
         ours, theirs = _conditions(first), _conditions(second)
         for what in ours:
-            if ours[what] != theirs[what]:
+            if ours[what] != theirs.get(what):
                 raise InputError(f"{refusal}: they differ in {what}")
         if first.info.campaign and second.info.campaign:
             if first.info.campaign.seed == second.info.campaign.seed:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from fobos.analysis.health import Health
 from fobos.errors import InputError
 from fobos.progress import progress
 from fobos.store.run import Run
@@ -60,13 +61,19 @@ def measure_power(run: Run, given: Conversion) -> Power:
         raise InputError(f"{run.path} has no trace of the random class to take power from")
 
     total, count, negative, peak = 0.0, 0, 0, -math.inf
+    health = (
+        Health(run.samples, limits) if info.channel and (limits := info.channel.limits) else None
+    )
     with progress("power", len(run)) as reached:
         for rows in run.batches():
             busy = np.broadcast_to(chosen[rows, None], (len(chosen[rows]), run.samples))
             if run.busy_cycles is not None and info.samples_per_cycle:
                 ends = run.busy_cycles[rows, None] * info.samples_per_cycle
                 busy = busy & (np.arange(run.samples) < ends)
-            milliwatts = run.traces[rows][busy].astype(np.float64) * mw_per_unit + base_mw
+            traces = run.traces[rows]
+            if health:
+                health.update(traces)
+            milliwatts = traces[busy].astype(np.float64) * mw_per_unit + base_mw
             total, count = total + milliwatts.sum(), count + milliwatts.size
             negative += int((milliwatts < 0).sum())
             peak = milliwatts.max(initial=peak)
@@ -76,6 +83,9 @@ def measure_power(run: Run, given: Conversion) -> Power:
             f"{run.path}: the signal is not above zero, so it is AC-coupled, inverted or dead; "
             "power needs a DC-coupled capture across a shunt"
         )
+
+    if health and (clipping := health.clipping()):
+        raise InputError(f"{run.path}: {clipping}")
 
     mean = float(total / count)
     throughput = given.throughput or info.throughput_mbps

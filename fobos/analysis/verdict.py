@@ -19,7 +19,8 @@ MIN_TRACES = 100  # in each class, for a pass and for the rule of two halves
 _DETECTION_RATE = 0.95  # at which the smallest effect is quoted
 
 _EXTEND = (
-    "Double the number of traces once (capture --resume with a larger -n), and report both results."
+    "Double the number of traces once (for a capture, --resume with a larger -n), "
+    "and report both results."
 )
 _BALANCE = "Capture more traces, with classes of about equal size."
 

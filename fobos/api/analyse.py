@@ -5,11 +5,14 @@ from pathlib import Path
 
 from fobos.analysis.assessment import Assessment, assess
 from fobos.analysis.power import Conversion, Power, measure_power
+from fobos.api.arguments import checked
 from fobos.errors import InputError
 from fobos.files import refuse_existing, replacing
+from fobos.report.files import FORMATS, figure_names, is_report
 from fobos.store.run import Run
 
 
+@checked
 def ttest(*runs: str | Path, order: int = 1, threshold: float | None = None) -> Assessment:
     """Tests the runs as one, at orders 1 to `order`."""
     if not runs:
@@ -18,6 +21,7 @@ def ttest(*runs: str | Path, order: int = 1, threshold: float | None = None) -> 
         return assess([stack.enter_context(Run(path)) for path in runs], order, threshold)
 
 
+@checked
 def power(
     run: str | Path,
     *,
@@ -34,12 +38,22 @@ def power(
         return measure_power(opened, given)
 
 
-def write_report(assessment: Assessment, path: str | Path) -> Path:
-    """One HTML file that needs nothing else. It replaces an earlier report, but no other file."""
+def check_outputs(report: Path | None, figures: Path | None, format: str, order: int) -> None:
+    """Refuses now what writing a report or figures without `force` would refuse later."""
+    if report:
+        refuse_existing(report, force=is_report(report))
+    for name in figure_names(order) if figures else ():
+        refuse_existing(Path(figures or "", f"{name}.{format}"), force=False)
+
+
+def write_report(assessment: Assessment, path: str | Path, force: bool = False) -> Path:
+    """One HTML file that needs nothing else. Unless forced, it replaces only an earlier report."""
     from fobos.report.page import render  # matplotlib is slow to load
 
     path = Path(path)
-    refuse_existing(path, path.suffix.lower() in (".html", ".htm"), "a name that ends in .html")
+    if any(path.resolve() == run.path.resolve() for run in assessment.runs):
+        raise InputError(f"{path} is the run itself; give the report another name")
+    refuse_existing(path, force or is_report(path))
     with replacing(path) as draft:
         draft.write_text(render(assessment), encoding="utf-8")
     return path
@@ -49,7 +63,7 @@ def write_figures(
     assessment: Assessment, folder: str | Path, format: str = "png", force: bool = False
 ) -> list[Path]:
     """The report's figures as files: png, pdf or svg."""
-    from fobos.report.figures import FORMATS, draw_figures, export
+    from fobos.report.figures import draw_figures, export
 
     if format not in FORMATS:
         raise InputError(f"figures can be {', '.join(FORMATS)}, not {format!r}")

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from fobos.api.arguments import checked
 from fobos.capture.loop import resume_run, start_run
 from fobos.capture.virtual import VirtualBench, checked_simulator, load_settings, probe
 from fobos.cores.description import load_core
@@ -21,6 +22,7 @@ from fobos.vectors.source import VectorSource
 _VECTOR_BATCH = 512
 
 
+@checked
 def acquire(
     core: str | Path,
     traces: int,
@@ -77,6 +79,7 @@ def _stored_settings(path: Path) -> tuple[Recipe, int, bool, VirtualSettings]:
     return recipe, campaign.seed, campaign.masks, simulation.settings
 
 
+@checked
 def write_vectors(
     core: str | Path,
     traces: int,

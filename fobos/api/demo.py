@@ -49,7 +49,7 @@ def run_demo(folder: Path, force: bool) -> Iterator[Outcome]:
 
     def assessed(title: str, path: Path, expected: Verdict, cost: Power | None) -> Outcome:
         assessment = ttest(path)
-        report = write_report(assessment, path.with_suffix(".html"))
+        report = write_report(assessment, path.with_suffix(".html"), force)
         return Outcome(title, assessment, expected, report, cost)
 
     for entry in campaign.cores:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+from fobos.api.arguments import checked
 from fobos.errors import InputError
 from fobos.files import validate
 from fobos.store.importing import import_run
@@ -15,6 +16,7 @@ def open(path: str | Path) -> Run:
     return Run(path)
 
 
+@checked
 def import_traces(
     *sources: str | Path,
     output: str | Path,

@@ -19,7 +19,7 @@ from fobos.vectors.source import VectorSource
 def start_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> None:
     """Replaces `path` only once the bench has given a right answer."""
     first = _measure(source, bench, range(1))
-    with creating(path, bench.info, traces, first) as writer:
+    with creating(path, bench.info, traces, first, {}) as writer:
         writer.commit(first)
     _fill(source, bench, path, traces)
 

@@ -42,6 +42,8 @@ def main(arguments: list[str] | None = None) -> None:
     except (FobosError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
         status = ERROR_STATUS
+    except SystemExit:  # click's answer to a closed pipe
+        status = ERROR_STATUS
     except Exception:
         traceback.print_exc()
         status = ERROR_STATUS

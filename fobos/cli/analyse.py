@@ -41,16 +41,19 @@ def ttest(
 
     Example: fobos ttest masked.h5 --order 2
     """
+    from fobos.api.analyse import check_outputs
     from fobos.report.wording import explanation, scope
 
     if report and no_report:
         raise click.UsageError("--report and --no-report exclude each other")
+    report = None if no_report else report or runs[0].with_suffix(".html")
+    if not force:
+        check_outputs(report, figures, figure_format, order)
     test = fobos.ttest(*runs, order=order, threshold=threshold)
     reasons, limits = explanation(test), scope(test)
     lines = [f"Verdict: {test.verdict}", *(f"  {line}" for line in reasons + limits)]
-    if not no_report:
-        report = fobos.write_report(test, report or runs[0].with_suffix(".html"))
-        lines.append(f"Report: {report}")
+    if report:
+        lines.append(f"Report: {fobos.write_report(test, report, force)}")
     if figures:
         lines += (
             f"Figure: {path}" for path in fobos.write_figures(test, figures, figure_format, force)

@@ -21,6 +21,6 @@ _PASSES = (
 
 def synthesize(sources: Sequence[Path], top: str, parameters: Mapping[str, int]) -> dict[str, Any]:
     """The flattened top module in Yosys's JSON form."""
-    modules: dict[str, dict[str, Any]]
-    modules = json.loads(run_yosys(sources, top, parameters, _PASSES))["modules"]
+    design = run_yosys(sources, top, parameters, _PASSES)
+    modules: dict[str, dict[str, Any]] = json.loads(design)["modules"]
     return next(module for module in modules.values() if "top" in module["attributes"])

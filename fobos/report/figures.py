@@ -14,9 +14,8 @@ from fobos.analysis.assessment import Assessment
 from fobos.analysis.power_sums import Floats
 from fobos.analysis.ttest import TTestResult
 from fobos.analysis.verdict import THRESHOLD
+from fobos.report.files import figure_names
 from fobos.store.info import RunInfo
-
-FORMATS = ("png", "pdf", "svg")
 
 _WIDTH_INCHES = 10
 _BINS = 1500  # about one for each column of pixels
@@ -37,11 +36,11 @@ def draw_figures(assessment: Assessment) -> dict[str, Figure]:
     result, info = assessment.result, assessment.runs[0].info
     if result is None:
         return {}
-    figures = {
-        f"t-order-{order}": _t_figure(t, order, info, assessment.threshold)
-        for order, t in enumerate(result.t, start=1)
-    }
-    return figures | {"growth": _growth_figure(assessment), "means": _means_figure(result, info)}
+    figures = [
+        _t_figure(t, order, info, assessment.threshold) for order, t in enumerate(result.t, start=1)
+    ]
+    figures += [_growth_figure(assessment), _means_figure(result, info)]
+    return dict(zip(figure_names(len(result.t)), figures, strict=True))
 
 
 def export(figure: Figure, format: str) -> bytes:

@@ -9,6 +9,7 @@ from fobos.analysis import verdict
 from fobos.analysis.assessment import Assessment
 from fobos.report import wording
 from fobos.report.figures import draw_figures, export
+from fobos.report.files import MARK
 
 
 def render(assessment: Assessment) -> str:
@@ -25,6 +26,7 @@ def render(assessment: Assessment) -> str:
         subject=campaign.core if campaign else first.path.name,
         assessment=assessment,
         rules=verdict,
+        mark=MARK,
         explanation=wording.explanation(assessment),
         scope=wording.scope(assessment),
         provenance=[wording.provenance(run) for run in assessment.runs],

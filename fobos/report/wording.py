@@ -1,9 +1,13 @@
 """What the terminal and the page both say about a run and its verdict."""
 
+from collections.abc import Mapping
+
 from fobos.analysis.assessment import Assessment
 from fobos.analysis.verdict import OrderVerdict
 from fobos.store.info import RunInfo
 from fobos.store.run import Summary
+
+_FLOAT_END = 1e38
 
 
 def explanation(assessment: Assessment) -> list[str]:
@@ -43,8 +47,21 @@ def scope(assessment: Assessment) -> list[str]:
                 if settings.model == "settled"
                 else "Other gate delays (--delay-seed) give other glitches, and may show a leak."
             )
+    elif info.lab:
+        control = {
+            "masks-off": "the same core with its masks off",
+            "idle": "the working core against an idle one",
+        }
+        lines.append(f"Measured on a lab bench. Its control is {control[info.lab.control]}.")
+        if "EMULATED" in info.lab.scope:
+            lines.append("The lab was emulated. No emulation vouches for a chip.")
     else:
         lines.append("Imported traces: no control shows that the set-up could have seen a leak.")
+        if passed and assessment.result and (still := int((~assessment.result.varies).sum())):
+            lines.append(
+                f"{still:,} samples are one constant in both classes, and are no evidence. "
+                "Make sure that they are not clipped."
+            )
     if campaign := info.campaign:
         if campaign.shares > 1 and not campaign.masks:
             lines.append("Masks were off.")
@@ -88,11 +105,19 @@ def _campaign_facts(info: RunInfo) -> dict[str, str]:
         differing = ", ".join(campaign.differing_fields) or "nothing"
         facts = {
             "Core": f"{campaign.core}: {campaign.cipher}, {buses}",
-            "Speed": f"{campaign.cycles_per_block:g} cycles a {campaign.block_bits}-bit block",
             "Recipe": f"{campaign.recipe.get('name')}; the classes differ in {differing}",
             "Masks": ("on" if campaign.masks else "off") if campaign.shares > 1 else "none",
             "Seed": str(campaign.seed),
-            "Core (SHA-256)": campaign.core_digest,
+            "Core (SHA-256)": campaign.core_digest or "",
+        }
+        if cycles := campaign.cycles_per_block:
+            facts["Speed"] = f"{cycles:g} cycles a {campaign.block_bits}-bit block"
+    if lab := info.lab:
+        facts |= {
+            "Controller": lab.controller,
+            "Oscilloscope": lab.scope,
+            "Settings": _listed(lab.settings),
+            "Bitstream (SHA-256)": lab.bitstream or "unknown: the DUT was already programmed",
         }
     if simulation := info.simulation:
         settings = simulation.settings
@@ -108,7 +133,14 @@ def _campaign_facts(info: RunInfo) -> dict[str, str]:
 
 def _channel_facts(info: RunInfo) -> dict[str, str]:
     known = info.channel.model_dump(exclude_defaults=True) if info.channel else {}
-    return {"Channel": ", ".join(f"{name} = {value}" for name, value in known.items())}
+    if "limits" in known:
+        ends = (f"{end:g}" if abs(end) < _FLOAT_END else "unknown" for end in known["limits"])
+        known["limits"] = " to ".join(ends)
+    return {"Channel": _listed(known)}
+
+
+def _listed(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in values.items())
 
 
 def _hertz(rate: float | None) -> str | None:

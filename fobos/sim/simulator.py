@@ -53,6 +53,9 @@ class Simulator:
 
     def __init__(self, core: Core, netlist: Netlist, model: Model, delay_seed: int = 0) -> None:
         self.core, self.netlist = core, netlist
+        if "rdi_data" in netlist.inputs and core.shares > 1 and not core.random_bits:
+            bits = len(netlist.inputs["rdi_data"])
+            raise CoreError(f"{core.name} has an rdi port; set random_bits = {bits} in its file")
         self._delays = net_delays(netlist, model, delay_seed)
 
     def run(self, stimulus: Stimulus, cycles: int = 0) -> Response:

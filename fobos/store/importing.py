@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from fobos.errors import InputError
 from fobos.files import refuse_existing, sole_writer
 from fobos.progress import progress
 from fobos.store.annotations import read_labels, read_plaintexts
+from fobos.store.doubts import INPUTS, find_doubts
 from fobos.store.info import Channel, RunInfo
 from fobos.store.limits import infer_limits
 from fobos.store.npy import StoredArray
@@ -32,11 +34,9 @@ def import_run(
     force: bool,
 ) -> None:
     """`info` holds what the user knows about the measurement."""
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise InputError("a source is given twice, which would repeat its traces")
     sources = [open_source(path, with_labels=labels is None) for path in paths]
     arrays = [array for source in sources for array in source.arrays]
-    inputs = {labels, plaintext, *(array.path for array in arrays)}
+    inputs = {labels, plaintext, *(file for source in sources for file in source.files)}
     if output.exists() and any(path and output.samefile(path) for path in inputs):
         raise InputError(f"{output} is one of the files to import")
     if len(kinds := {array.dtype.name for array in arrays}) > 1:
@@ -55,6 +55,7 @@ def import_run(
                     f"{path} has {len(columns[name]):,} {what} for {len(lengths):,} traces"
                 )
 
+    _refuse_repeats(sources, paths)
     notes = [note for source in sources for note in source.notes]
     kept = lengths >= max(min_samples, 1)
     if not kept.any():
@@ -68,6 +69,7 @@ def import_run(
         )
     if samples < longest or not kept.all():
         columns["lengths"] = lengths
+    doubts = find_doubts(columns, kept)
     columns = {name: column[kept] for name, column in columns.items()}
     arrays = [array for array in arrays if array.shape[-1] >= samples]
     total = int(kept.sum())
@@ -80,10 +82,11 @@ def import_run(
             "fixed_input": _fixed_input(columns),
             "sources": [str(path) for path in paths],
             "notes": notes,
+            "doubts": doubts,
         }
         like = columns | {"traces": spread}
         with (
-            creating(output, info.model_copy(update=details), total, like) as writer,
+            creating(output, info.model_copy(update=details), total, like, {}) as writer,
             progress("Importing", total) as reached,
         ):
             for traces in _batches(arrays, samples):
@@ -92,6 +95,18 @@ def import_run(
                     {name: column[rows] for name, column in columns.items()} | {"traces": traces}
                 )
                 reached(rows.stop)
+
+
+def _refuse_repeats(sources: Sequence[Source], paths: Sequence[Path]) -> None:
+    seen: dict[bytes, Path] = {}
+    for source, path in zip(sources, paths, strict=True):
+        rows = (row for array in source.arrays for row in np.atleast_2d(array.mapped()))
+        start = hashlib.sha256(b"".join(map(np.ndarray.tobytes, islice(rows, 16)))).digest()
+        if start in seen:
+            raise InputError(
+                f"{seen[start]} and {path} hold the same traces, which would count twice"
+            )
+        seen[start] = path
 
 
 def _join_columns(sources: Sequence[Source], paths: Sequence[Path]) -> Columns:
@@ -160,7 +175,7 @@ def _complete(channel: Channel, traces: NDArray[Any]) -> Channel:
 
 def _fixed_input(columns: Columns) -> str | None:
     """Known only if the whole fixed class has one input, or for masked inputs, one output."""
-    for name in "inputs/plaintext", "inputs/din", "outputs/dout":
+    for name in INPUTS:
         if "labels" in columns and name in columns:
             rows = columns[name][columns["labels"] == 0]
             if len(rows) > 1 and (rows == rows[0]).all():

@@ -2,9 +2,9 @@
 
 import datetime
 import importlib.metadata
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import AfterValidator, Field, PositiveFloat
 
 from fobos.files import Record
 
@@ -24,7 +24,8 @@ class Phase(Record):
 
 class Campaign(Record):
     core: str
-    core_digest: str
+    core_digest: str | None
+    """Of its netlist; None for a core without sources."""
     cipher: str
     width: int
     shares: int
@@ -35,7 +36,7 @@ class Campaign(Record):
     seed: int
     masks: bool
     block_bits: int
-    cycles_per_block: float
+    cycles_per_block: float | None
     phases: list[Phase]
 
 
@@ -57,10 +58,28 @@ class Simulation(Record):
     flip_flops: int
 
 
+class Lab(Record):
+    controller: str
+    scope: str
+    """Its reply to *IDN?"""
+    settings: dict[str, str | float]
+    """Of the controller, and of the scope as read back."""
+    bitstream: str | None
+    """The SHA-256 of the file that the DUT was programmed with, if fobos did that."""
+    control: Literal["masks-off", "idle"]
+    """What /control holds: both classes with the masks off, or an idle and a working core."""
+
+
+def _not_zero(scale: float) -> float:
+    if scale == 0:
+        raise ValueError("must not be zero")
+    return scale
+
+
 class Channel(Record):
     """How a measured signal was taken. None is unknown."""
 
-    volts_per_code: float | None = None
+    volts_per_code: Annotated[float, AfterValidator(_not_zero)] | None = None
     offset_volts: float = 0
     """volts = value x volts_per_code + offset_volts"""
     limits: tuple[int, int] | tuple[float, float] | None = None
@@ -76,7 +95,7 @@ def _now() -> str:
 
 
 class RunInfo(Record):
-    bench: Literal["virtual", "imported"]
+    bench: Literal["virtual", "lab", "imported"]
     created: str = Field(default_factory=_now)
     software: str = Field(default_factory=lambda: f"fobos {importlib.metadata.version('fobos')}")
     sample_rate_hz: PositiveFloat | None = None
@@ -85,10 +104,13 @@ class RunInfo(Record):
     """A digest of what the fixed class was given."""
     campaign: Campaign | None = None
     simulation: Simulation | None = None
+    lab: Lab | None = None
     channel: Channel | None = None
     sources: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
     """What an import did to the traces."""
+    doubts: list[str] = Field(default_factory=list)
+    """What an import found wrong with them. A run with a doubt cannot pass."""
 
     @property
     def samples_per_cycle(self) -> float | None:
@@ -97,7 +119,7 @@ class RunInfo(Record):
     @property
     def throughput_mbps(self) -> float | None:
         """Of a long message, at the run's clock."""
-        if not (self.campaign and self.clock_hz):
+        if not (self.campaign and self.campaign.cycles_per_block and self.clock_hz):
             return None
         return self.campaign.block_bits / self.campaign.cycles_per_block * self.clock_hz / 1e6
 
@@ -105,10 +127,13 @@ class RunInfo(Record):
         """What must be equal for traces to belong in one test, by the name an error gives it."""
         return {
             "bench": self.bench,
-            "core": self.campaign and self.campaign.core_digest,
+            "core": self.campaign and (self.campaign.core_digest or self.campaign.core),
             "recipe or fixed input": self.fixed_input,
             "masks": self.campaign and self.campaign.masks,
             **(self.simulation.settings.model_dump() if self.simulation else {}),
+            "bitstream": self.lab and self.lab.bitstream,
+            "oscilloscope": self.lab and self.lab.scope,
+            **(self.lab.settings if self.lab else {}),
             # Limits may be inferred from the traces, and then differ between runs of one set-up.
             **(self.channel.model_dump(exclude={"limits"}) if self.channel else {}),
             "clock or sample rate": (self.clock_hz, self.sample_rate_hz),

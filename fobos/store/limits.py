@@ -8,30 +8,47 @@ from numpy.typing import NDArray
 
 _PILE_UP_SIGMAS = 4
 _CODE_BITS = range(7, 25)
+_FEWEST_LEVELS = 16  # with fewer, the values are no ADC's, and sit at their extremes by nature
+_NORMALISED_END = 0.5  # ChipWhisperer scales its codes to this, either way
 
 
 def infer_limits(traces: NDArray[Any]) -> tuple[Any, Any]:
     """The ends of the type, unless the extremes of these traces look like those of an ADC."""
-    kind = np.iinfo(traces.dtype) if traces.dtype.kind in "iu" else np.finfo(np.float64)
-    if traces.dtype.kind == "f" and traces.itemsize < 8:
-        kind = np.finfo(traces.dtype)
-    low, high = traces.min(), traces.max()
     is_code = traces.dtype.kind in "iu"
-    at_bottom = is_code and any(low.item() == -(2**bits) for bits in _CODE_BITS)
-    at_top = is_code and any(high.item() == 2**bits - 1 for bits in _CODE_BITS)
+    kind = np.iinfo(traces.dtype) if is_code else np.finfo(traces.dtype)
     number = int if is_code else float
-    return (
-        number(low if at_bottom or _piles_up(traces, low) else kind.min),
-        number(high if at_top or _piles_up(traces, high) else kind.max),
+    levels = np.unique(traces)
+    low, high = (
+        extreme if _is_limit(traces, levels, extreme) else end
+        for extreme, end in ((levels[0], kind.min), (levels[-1], kind.max))
     )
+    return number(low), number(high)
 
 
-def _piles_up(traces: NDArray[Any], extreme: Any) -> bool:
-    """Noise thins out towards its extreme; clipped noise is more often there than next to it."""
+def _is_limit(traces: NDArray[Any], levels: NDArray[Any], extreme: Any) -> bool:
     hits = (traces == extreme).sum(axis=0)
-    # A sample that is always there shows no noise to judge by.
-    sample = np.where(hits < len(traces) - 1, hits, 0).argmax()
-    values, counts = np.unique(traces[:, sample], return_counts=True)
+    held = hits == len(traces)
+    # A sample held there may be a harmless constant; not if the signal runs into it elsewhere.
+    runs_into_it = held.any() and hits[~held].any()
+    if len(levels) >= _FEWEST_LEVELS and (runs_into_it or _ends_a_range(levels, extreme)):
+        return True
+    return _piles_up(traces[:, np.where(held, 0, hits).argmax()], extreme)
+
+
+def _ends_a_range(levels: NDArray[Any], extreme: Any) -> bool:
+    """Codes may be left-justified or scaled, so this counts in steps between levels too."""
+    value, step = abs(float(extreme)), np.diff(levels.astype(np.float64)).min()
+    if levels.dtype.kind == "f" and 0 <= _NORMALISED_END - value <= 2 ** -(_CODE_BITS[0] + 1):
+        return True
+    if levels.dtype.kind != "f" and value == 0:
+        return bool(levels[-1] >= 2 ** _CODE_BITS[0])
+    ends = [2**bits - less for bits in _CODE_BITS for less in (0, 1)]
+    return value in ends or any(abs(value - end * step) < 0.01 * step for end in ends)
+
+
+def _piles_up(sample: NDArray[Any], extreme: Any) -> bool:
+    """Noise thins out towards its extreme; clipped noise is more often there than next to it."""
+    values, counts = np.unique(sample, return_counts=True)
     if len(values) < 3 or extreme not in values:
         return False
     outer, inner = counts[:2] if values[0] == extreme else counts[:-3:-1]

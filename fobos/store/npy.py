@@ -43,7 +43,8 @@ def list_arrays(path: Path) -> list[StoredArray]:
                 else:
                     shape, fortran_order, dtype = npy_format.read_array_header_2_0(file)
             except (ValueError, TokenError):
-                raise InputError(f"{where} is not in the .npy format") from None
+                cause = "is cut short or damaged" if arrays else "is not in the .npy format"
+                raise InputError(f"{where} {cause}") from None
             if dtype.kind not in "biuf":
                 raise InputError(f"{where} holds values of type {dtype}, not plain numbers")
             end = file.tell() + math.prod(shape) * dtype.itemsize

@@ -18,6 +18,7 @@ from fobos.store.info import FORMAT, FORMAT_VERSION, RunInfo
 
 BATCH_BYTES = 1 << 26
 COUNT_TYPE = "<i8"
+CONTROL = "control"
 
 
 class Rows:
@@ -101,14 +102,19 @@ class Run:
         self._file.visit(names.append)
         self.columns: dict[str, Rows] = {}
         """Everything that has a row for each trace, by its path in the file."""
+        self.control: dict[str, Rows] = {}
+        """A lab run's proof that the bench could see: `traces` and `labels`."""
         for name in names:
-            if shape := getattr(self._file[name], "shape", ()):
+            dataset = self._file[name]
+            if name.startswith(f"{CONTROL}/"):
+                self.control[name.removeprefix(f"{CONTROL}/")] = Rows(dataset, len(dataset))
+            elif shape := getattr(dataset, "shape", ()):
                 if shape[0] != self.planned or not 0 <= count <= self.planned:
                     raise InputError(
                         f"{self.path} is damaged: {name} has {shape[0]:,} rows, "
                         f"for {count:,} of {self.planned:,} traces"
                     )
-                self.columns[name] = Rows(self._file[name], count)
+                self.columns[name] = Rows(dataset, count)
         self.traces = self.columns["traces"]
 
     @functools.cached_property

@@ -22,6 +22,8 @@ _OUTPUTS = ("ciphertext.txt", "doutFile.txt", "doutFile", "outputs/ciphertexts.t
 class Source:
     arrays: list[StoredArray]
     """Each is one trace, or traces x samples."""
+    files: list[Path]
+    """All that are read."""
     columns: dict[str, NDArray[Any]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -46,6 +48,7 @@ def open_source(path: Path, with_labels: bool) -> Source:
     count = len(source.lengths)
 
     def first_entries(file: Path, entries: Any) -> Any:
+        source.files.append(file)
         # FOBOS prepares its vectors first, and may then capture fewer.
         if len(entries) < count:
             raise InputError(f"{file} has {len(entries):,} entries for {count:,} traces")
@@ -72,12 +75,14 @@ def open_source(path: Path, with_labels: bool) -> Source:
 def _open_npy(path: Path) -> Source:
     arrays = list_arrays(path)
     for array in arrays:
+        if array.dtype.itemsize > 8:
+            raise InputError(f"{path}: {array.dtype} is not portable; save the traces as float64")
         if len(array.shape) not in (1, 2) or array.dtype.kind == "b" or array.shape[:-1] == (0,):
             raise InputError(
                 f"{path}: traces must be numbers, traces x samples, "
                 f"not {array.dtype} of shape {array.shape}"
             )
-    return Source(arrays)
+    return Source(arrays, [path])
 
 
 def _first_file(folder: Path, names: tuple[str, ...]) -> Path | None:

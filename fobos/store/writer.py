@@ -21,7 +21,7 @@ from fobos.errors import InputError
 from fobos.files import replacing
 from fobos.progress import progress
 from fobos.store.info import FORMAT, FORMAT_VERSION, RunInfo
-from fobos.store.run import COUNT_TYPE, Rows, Run
+from fobos.store.run import CONTROL, COUNT_TYPE, Rows, Run
 
 _NO_LABEL = 255  # so that a script which ignores /committed cannot take empty rows for a class
 
@@ -60,7 +60,11 @@ class RunWriter:
 
 @contextmanager
 def creating(
-    path: Path, info: RunInfo, planned: int, like: Mapping[str, NDArray[Any] | Rows]
+    path: Path,
+    info: RunInfo,
+    planned: int,
+    like: Mapping[str, NDArray[Any] | Rows],
+    control: Mapping[str, NDArray[Any] | Rows],
 ) -> Iterator[RunWriter]:
     """A run with rows like those, which takes the place of `path` when the block ends well."""
     with replacing(path) as draft:
@@ -74,6 +78,8 @@ def creating(
             file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION)
             file.attrs["info"] = info.model_dump_json()
             file["committed"] = np.array(0, COUNT_TYPE)
+            for name, rows in control.items():
+                file[f"{CONTROL}/{name}"] = rows[:]
             for name, rows in like.items():
                 layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
                 layout.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
@@ -87,7 +93,7 @@ def creating(
 def resize(path: Path, planned: int) -> None:
     """Makes room for that many traces in all, by copying; the old file stands until the end."""
     run = Run(path)
-    with run, creating(path, run.info, planned, run.columns) as writer:
+    with run, creating(path, run.info, planned, run.columns, run.control) as writer:
         with progress(f"Copying {path.name}", len(run)) as reached:
             for rows in run.batches():
                 writer.commit({name: column[rows] for name, column in run.columns.items()})

@@ -17,6 +17,11 @@ def test_the_papers_energy_per_bit(cli, tmp_path):
     assert not result.json["estimate"]
 
 
+def test_a_constant_half_volt_is_24_milliwatts(cli, tmp_path):
+    run = imported(tmp_path, np.full((5, 100), 0.5))
+    assert cli("power --json", run, SHUNT).json["mean_mw"] == pytest.approx(24)
+
+
 def test_codes_are_scaled_and_only_the_random_class_counts(cli, tmp_path):
     codes, labels = np.array([[90, 90], [10, 30]] * 5, np.int8), np.arange(10) % 2
     known = {"volts_per_code": 0.01, "offset_volts": 0.3, "shunt": 2, "gain": 50, "supply": 1}
@@ -34,6 +39,7 @@ def test_codes_are_scaled_and_only_the_random_class_counts(cli, tmp_path):
         (VOLTS, {}, "--gain 25", "give --shunt, --supply"),
         (VOLTS, {}, "--shunt 0", "--shunt must be a positive"),
         (VOLTS, {}, "--gain nan", "--gain must be a positive"),
+        (np.full((4, 4), 255, np.uint8), {"volts_per_code": 0.001}, SHUNT, "clipped"),
         (np.ones((4, 4), np.int16), {}, SHUNT, "--volts-per-code"),
     ],
 )

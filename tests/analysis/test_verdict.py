@@ -98,6 +98,9 @@ def test_a_small_or_empty_class_never_passes(judged, fixed):
     assert "100 traces in each class" in result["reasons"][0]
 
 
+HUMP = noise() * 0.02 + 0.8 * (np.arange(200) // 10 == 5)
+
+
 def dead_half():
     traces = noise()
     traces[500:] = 0.25
@@ -111,6 +114,13 @@ def dead_half():
         (np.full((1000, 5), 0.04), "dead"),
         (np.tile(np.sin(np.arange(200)), (1000, 1)), "dead"),
         (dead_half(), "dead"),
+        (noise()[np.minimum(np.arange(1000), 60)], "dead"),
+        (noise(50) * (np.arange(1000) < 60)[:, None], "dead"),
+        (HUMP.clip(-0.5, 1023 / 1024 - 0.5), "clipped"),
+        ((HUMP * 256).round().clip(-128, 127).astype(np.int16) * np.int16(256), "clipped"),
+        ((512 - HUMP * 1024).clip(0, 1023).astype(np.int16), "clipped"),
+        ((-HUMP * 256).clip(-127, 127).astype(np.int8), "clipped"),
+        ((noise() * 0.02 + np.sin(np.arange(200) / 9)).clip(-2, 0.8137), "clipped"),
         ((noise() * 100).clip(-128, 127).astype(np.int8), "clipped"),
         ((noise() * 20 + 1000).clip(0, 1023).astype(np.uint16), "clipped"),
         (noise().clip(-0.5, None).astype(np.float32), "clipped"),
@@ -136,6 +146,7 @@ def test_a_stated_adc_range_decides_what_is_clipped(judged):
 def test_one_constant_is_no_evidence_and_two_are_certain(judged):
     traces = noise()
     traces[:, 4] = 0.04
+    traces[:, 5] = 42
     assert judged(traces, options="--order 3")["verdict"] == "no-leakage"
     traces[LABELS == 1, 4] = 0.05
     (order,) = judged(traces)["orders"]
@@ -154,16 +165,45 @@ def test_units_and_offsets_change_no_verdict(judged, scale, offset):
     assert judged(with_t(noise(), 9) * scale + offset)["verdict"] == "leakage"
 
 
-def test_lengths_that_depend_on_the_class_are_leakage(tmp_path):
-    with (tmp_path / "chain.npy").open("wb") as file:
-        for trace, label in zip(noise(), LABELS, strict=True):
-            np.save(file, trace[: 199 + label])
-    np.save(tmp_path / "labels.npy", LABELS)
+SOME = np.random.default_rng(2).random(1000) < 0.45
+
+
+@pytest.mark.parametrize(
+    ("lengths", "min_samples", "expected", "cause"),
+    [
+        (199 + LABELS, 1, "leakage", "timing depends"),
+        (200 - 100 * SOME * LABELS, 150, "inconclusive", "timing may leak"),
+        (40 + 160 * SOME, 1, "inconclusive", "cropped"),
+    ],
+)
+def test_unequal_lengths_hide_nothing(tmp_path, lengths, min_samples, expected, cause):
+    chain, labels = tmp_path / "chain.npy", tmp_path / "labels.npy"
+    with chain.open("wb") as file:
+        for trace, length in zip(noise(), lengths, strict=True):
+            np.save(file, trace[:length])
+    np.save(labels, LABELS)
     run = fobos.import_traces(
-        tmp_path / "chain.npy", labels=tmp_path / "labels.npy", output=tmp_path / "run.h5"
+        chain, labels=labels, output=tmp_path / "run.h5", min_samples=min_samples
     )
     test = fobos.ttest(run.path)
-    assert test.verdict == "leakage" and "timing" in test.reasons[0]
+    assert test.verdict == expected and cause in test.reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("file", "lines", "cause"),
+    [
+        ("dinFile.txt", [f"{index * label:04x}" for index, label in enumerate(LABELS)], None),
+        ("dinFile.txt", [f"{index * some:04x}" for index, some in enumerate(SOME)], "labels"),
+        ("ciphertext.txt", [""] * 1000, "no output"),
+    ],
+)
+def test_a_folder_with_stale_labels_or_a_silent_dut_never_passes(tmp_path, file, lines, cause):
+    np.save(tmp_path / "powerTraces.npy", noise())
+    (tmp_path / "fvrchoicefile.txt").write_text("".join(map(str, LABELS)))
+    (tmp_path / file).write_text("\n".join(lines) + "\n")
+    test = fobos.ttest(fobos.import_traces(tmp_path, output=tmp_path / "run.h5").path)
+    assert test.verdict == ("inconclusive" if cause else "no-leakage")
+    assert cause is None or cause in test.reasons[0]
 
 
 def clean_verdicts(draw, fixed, random, samples, runs):

@@ -146,6 +146,6 @@ def test_noise_has_the_asked_deviation(cli, whole):
 
 
 def test_masks_off_makes_the_fixed_class_one_trace(cli):
-    cli("capture ascon-128-masked --masks off -n 600 -o run.h5")
+    fobos.acquire("ascon-128-masked", 600, "run.h5", masks="off")
     run = columns("run.h5")
     assert len(np.unique(run["traces"][run["labels"] == 0], axis=0)) == 1

@@ -2,7 +2,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import fobos
+from tests.support import imported
 
 
 def test_the_demo_ends_with_verdicts_power_and_reports(cli):
@@ -24,6 +28,19 @@ def test_a_bench_file_needs_only_what_it_changes(cli):
     Path("slow.toml").write_text("clock_hz = 1e6")
     cli("capture ascon-128 --bench slow.toml -n 1e1 -o run.h5")
     assert cli("power run.h5 --json").json["throughput_mbps"] == 2
+
+
+def test_a_closed_pipe_is_not_mistaken_for_leakage(tmp_path):
+    run = imported(tmp_path, np.random.default_rng(1).normal(size=(400, 9)), np.arange(400) % 2)
+    command = [sys.executable, "-m", "fobos", "ttest", run, "--no-report"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 2
+
+
+def test_python_arguments_of_the_wrong_type_are_named():
+    with pytest.raises(fobos.InputError, match="ttest: order"):
+        fobos.ttest("run.h5", order="high")
 
 
 def test_help_loads_no_heavy_library():

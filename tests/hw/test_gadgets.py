@@ -29,7 +29,9 @@ def highest_t(model, delay_seed=0, barriers=1, shares=2, masks=True):
     inputs, delays = np.concatenate(words, axis=2), net_delays(netlist, model, delay_seed)
     test = TTest()
     test.update(toggle_counts(netlist, delays, inputs), labels)
-    return np.abs(test.result().t).max()
+    peak = np.abs(test.result().t).max()
+    print(f"{model}, delay seed {delay_seed}, {parameters}, masks {masks}: |t| = {peak:.1f}")
+    return peak
 
 
 def test_the_unregistered_hybrid_and_passes_settled_and_is_caught_with_glitches():

@@ -67,4 +67,7 @@ def test_a_report_replaces_a_report_and_nothing_else(cli, tmp_path):
     run = imported(tmp_path, np.eye(40), np.zeros(40))
     assert [cli("ttest", run).status for _ in range(2)] == [3, 3]
     assert "inconclusive" in Path("run.html").read_text(encoding="utf-8")
-    cli("ttest run.h5 --report run.h5").refused("run.h5 exists")
+    Path("mine.html").write_text("mine")
+    cli("ttest run.h5 --report mine.html").refused("mine.html exists")
+    cli("ttest run.h5 --report run.h5 --force").refused("the run itself")
+    assert cli("ttest run.h5 --report mine.html --force").status == 3

@@ -140,7 +140,8 @@ def test_no_file_is_replaced_unasked_and_no_source_ever(cli, tmp_path):
     imported(tmp_path, TRACES)
     cli("import run.npy -o run.h5").refused("--force")
     cli("import run.npy -o run.npy --force").refused("one of the files")
-    cli("import run.npy run.npy -o other.h5").refused("twice")
+    np.save("copy.npy", TRACES)
+    cli("import run.npy copy.npy -o other.h5").refused("twice")
 
 
 @given(st.integers(0, 415), st.binary(max_size=4))
@@ -161,3 +162,5 @@ def test_a_capture_finds_its_classes_in_the_project_folder(tmp_path):
     run = fobos.import_traces(attempt, output=tmp_path / "run.h5")
     assert columns(run.path)["labels"].tolist() == [0, 0, 1, 1, 0, 1]
     assert "10 entries" in run.info.notes[0]
+    with pytest.raises(InputError, match="one of the files"):
+        fobos.import_traces(attempt, output=tmp_path / "fvrchoicefile.txt", force=True)

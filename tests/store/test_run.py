@@ -47,7 +47,7 @@ def test_an_imported_run_of_format_1_opens_whole():
 )
 def test_only_committed_rows_show_and_they_index_like_an_array(tmp_path, key):
     path = tmp_path / "run.h5"
-    with creating(path, RunInfo(bench="imported"), 10, {"traces": TRACES}) as writer:
+    with creating(path, RunInfo(bench="imported"), 10, {"traces": TRACES}, {}) as writer:
         writer.commit({"traces": TRACES[:7]})
     with fobos.open(path) as run:
         np.testing.assert_array_equal(run.traces[key], TRACES[:7][key], strict=True)

@@ -1,0 +1,26 @@
+"""Arguments from Python get the same checks as those from the command line."""
+
+import functools
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+import pydantic
+
+from fobos.files import first_fault
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Converts each argument to its annotated type, so that masks="off" means False."""
+    validated = pydantic.validate_call(function)
+
+    @functools.wraps(function)
+    def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        try:
+            return validated(*arguments, **options)
+        except pydantic.ValidationError as error:
+            raise first_fault(error, function.__name__) from None
+
+    return call
