@@ -85,8 +85,9 @@ module batch_runner #(
 
     if (rst) begin
       fail(DONE);
-      operations_o   <= 0;
-      result_bytes_o <= 0;
+      operations_o     <= 0;
+      result_bytes_o   <= 0;
+      vector_address_o <= 0;
     end else if (state_q == IDLE) begin
       vector_address_o <= 0;
       if (start_i) begin
