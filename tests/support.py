@@ -10,7 +10,7 @@ import pytest
 
 import fobos
 from fobos.cores.description import load_core
-from fobos.cores.netlist import read_netlist
+from fobos.cores.cells import read_netlist
 from fobos.cores.synthesis import synthesize
 from fobos.sim.simulator import Simulator
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fobos.capture.bench import Measurement
 from fobos.cores.description import Core
-from fobos.cores.netlist import read_netlist
+from fobos.cores.cells import read_netlist
 from fobos.cores.synthesis import synthesize
 from fobos.cores.yosys import tool_version
 from fobos.errors import CoreError

@@ -11,14 +11,17 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.cores.netlist import AND, MUX, ONE, OR, XNOR, Netlist, Nets
+from fobos.cores.netlist import AND, MUX, ONE, OR, XNOR, Netlist, Nets, Storage
 from fobos.jit import kernel
 from fobos.sim.lanes import Planes, any_lane, every_lane, load, new_planes, store
+from fobos.sim.storage import access_memories, sample_all, sample_triggered
 
 Model = Literal["glitch", "settled"]
 
 COUNT_BITS = 32
 MAX_DELAY = 3
+MAX_PASSES = 256  # through storage that triggers other storage, in one phase of the clock
+NEVER_SETTLES = "a loop through latches, resets or derived clocks never settles"
 
 # An event is (time << 32 | row of `toggles`). A net's events stand latest first and end with a 0.
 _TIME_SHIFT = 32
@@ -30,7 +33,7 @@ class Circuit(NamedTuple):
     """The state of one simulation; each thread needs its own."""
 
     gates: Nets
-    flip_flops: Nets
+    storage: Storage
     delays: Nets
     values: Planes
     """The settled value of each net."""
@@ -41,6 +44,10 @@ class Circuit(NamedTuple):
     events: NDArray[np.int64]
     toggles: Planes
     """Row 0 is always zero."""
+    clocks: Planes
+    """Unless the design is plain, the level at which each flip-flop last saw its clock."""
+    cells: Planes
+    """Of the memories."""
 
 
 def net_delays(netlist: Netlist, model: Model, seed: int) -> Nets:
@@ -56,30 +63,49 @@ def net_delays(netlist: Netlist, model: Model, seed: int) -> Nets:
 
 def power_up(netlist: Netlist, delays: Nets) -> Circuit:
     """A settled circuit with its inputs at zero and its flip-flops at their initial values."""
+    storage = netlist.storage
     capacity = _most_events(netlist.gates, delays) + 2 * _ADDER_INPUTS
     circuit = Circuit(
         gates=netlist.gates,
-        flip_flops=netlist.flip_flops,
+        storage=storage,
         delays=delays,
         values=new_planes(netlist.net_count),
         driven=new_planes(netlist.first_gate),
         first_event=np.zeros(netlist.net_count, np.int32),
         events=np.zeros(capacity + netlist.net_count, np.int64),
         toggles=new_planes(capacity),
+        clocks=new_planes(len(storage.controls)),
+        cells=new_planes(storage.cell_count),
     )
-    high = [ONE, *(netlist.first_flip_flop + np.flatnonzero(netlist.initial))]
+    high = [ONE, *(storage.first_net + np.flatnonzero(netlist.initial))]
     circuit.driven[high] = circuit.values[high] = ~np.uint64(0)
     _settle(circuit)
+    circuit.clocks[:] = circuit.values[storage.controls[:, 0]]
+    circuit.clocks[storage.controls[:, 1] == ONE] ^= ~np.uint64(0)
     return circuit
 
 
 @kernel
 def clock(circuit: Circuit, count: Planes) -> None:
-    """A rising edge, at which the inputs change too. Plane i of `count` is bit i of the count."""
-    first_flip_flop = len(circuit.driven) - len(circuit.flip_flops)
-    for index, net in enumerate(circuit.flip_flops):
-        store(circuit.driven, first_flip_flop + index, load(circuit.values, net))
-    _count_rows(circuit.toggles, _propagate(circuit), count)
+    """A cycle, from the rising edge at which the inputs change. Plane i is bit i of the count."""
+    _, storage, _, values, driven, _, _, toggles, clocks, cells = circuit
+    count[:] = 0
+    if len(storage.memories):
+        _count_rows(toggles, access_memories(storage, values, driven, cells, toggles), count)
+    if storage.clock < 0:
+        sample_all(storage, values, driven)
+        _count_rows(toggles, _propagate(circuit, 0, len(driven)), count)
+        return
+    for level in True, False:
+        # The clock runs through its gates before anything else changes.
+        store(driven, storage.clock, every_lane(level))
+        _count_rows(toggles, _propagate(circuit, storage.clock, storage.clock + 1), count)
+        passes = 0
+        while sample_triggered(storage, values, driven, clocks) or (level and not passes):
+            _count_rows(toggles, _propagate(circuit, 0, len(driven)), count)
+            passes += 1
+            if passes == MAX_PASSES:
+                raise RuntimeError(NEVER_SETTLES)
 
 
 @kernel
@@ -102,15 +128,15 @@ def _settle(circuit: Circuit) -> None:
 
 
 @kernel
-def _propagate(circuit: Circuit) -> int:
-    """Returns the number of rows of `toggles` in use."""
-    gates, _, delays, values, driven, first_event, events, toggles = circuit
+def _propagate(circuit: Circuit, first_source: int, last_source: int) -> int:
+    """Applies that part of `driven`. Returns the number of rows of `toggles` in use."""
+    gates, _, delays, values, driven, first_event, events, toggles, _, _ = circuit
     row = end = 1  # the next free row of `toggles` and entry of `events`
 
     for net in range(len(driven)):
         change = load(driven, net) ^ load(values, net)
         first_event[net] = 0
-        if any_lane(change):
+        if any_lane(change) and first_source <= net < last_source:
             store(values, net, load(driven, net))
             store(toggles, row, change)
             first_event[net] = end
@@ -164,15 +190,13 @@ def _add(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
 
 @kernel
 def _count_rows(toggles: Planes, rows: int, count: Planes) -> None:
-    """Counts the ones of each lane with carry-save adders, and uses `toggles` as scratch.
+    """Adds the ones of each lane to `count` with carry-save adders; `toggles` is used up.
 
     A pass adds the rows up eight at a time, and leaves the carries as rows for the next pass.
     """
-    zero = every_lane(False)
-    count[:] = 0
     for bit in range(0, COUNT_BITS - 2, 3):
         toggles[rows : rows + _ADDER_INPUTS] = 0
-        ones = twos = fours = zero
+        ones, twos, fours = load(count, bit), load(count, bit + 1), load(count, bit + 2)
         carries = 1
         for row in range(1, rows, _ADDER_INPUTS):
             ones, twos_a = _add(ones, load(toggles, row), load(toggles, row + 1))

@@ -83,7 +83,10 @@ class Simulator:
             surplus=new_planes(1),
             scratch=new_planes(1),
         )
-        handshake.run(power_up(self.netlist, self._delays), harness, cycles)
+        try:
+            handshake.run(power_up(self.netlist, self._delays), harness, cycles)
+        except RuntimeError as error:
+            raise CoreError(f"{self.core.name}: {error}") from None
 
         if not harness.busy_cycles[lanes].all():
             raise CoreError(

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from fobos import CoreError
-from fobos.cores.netlist import read_netlist
+from fobos.cores.cells import read_netlist
 from fobos.cores.synthesis import synthesize
 from tests.support import altered_core
 

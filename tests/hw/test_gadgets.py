@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fobos.analysis import TTest
-from fobos.cores.netlist import read_netlist
+from fobos.cores.cells import read_netlist
 from fobos.cores.synthesis import synthesize
 from fobos.sim.circuit import net_delays
 from tests.sim.drive import toggle_counts

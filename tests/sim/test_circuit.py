@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fobos.cores.netlist import AND, MUX, OR, XNOR, XOR, Netlist
+from fobos.cores.netlist import AND, MUX, OR, XNOR, XOR, Netlist, Storage
 from fobos.sim.circuit import MAX_DELAY, net_delays
 from fobos.sim.lanes import LANES
 from fobos.sim.transpose import from_planes, to_planes
-from tests.sim.drive import toggle_counts
+from tests.sim.drive import event_counts, toggle_counts
 from tests.sim.icarus import simulate
 
 INPUTS, FLIP_FLOPS, GATES, CYCLES = 7, 6, 70, 25
@@ -27,7 +27,7 @@ def random_netlist(random):
     return Netlist(
         inputs={"x": np.arange(2, 2 + INPUTS, dtype=np.int32)},
         outputs={},
-        flip_flops=random.integers(2, first_gate + GATES, FLIP_FLOPS, np.int32),
+        storage=Storage(2 + INPUTS, random.integers(2, first_gate + GATES, FLIP_FLOPS, np.int32)),
         initial=random.random(FLIP_FLOPS) < 0.5,
         gates=np.array(gates, np.int32),
     )
@@ -73,13 +73,14 @@ def test_glitch_counts_equal_icarus(tmp_path, seed):
     assert ours.sum() > toggle_counts(netlist, delays * 0, inputs).sum()
     for lane in random.integers(LANES, size=2):
         assert icarus_counts(tmp_path, netlist, delays, inputs[lane]) == ours[lane].tolist()
+        assert event_counts(netlist, delays, inputs[lane])[0] == ours[lane].tolist()
 
 
 def test_counts_beyond_sixteen_bits():
     count = 70_000
     inverters = np.tile(np.array([XNOR, 2, 0, 0], np.int32), (count, 1))
     none = np.zeros(0, np.int32)
-    netlist = Netlist({"x": np.array([2], np.int32)}, {}, none, none > 0, inverters)
+    netlist = Netlist({"x": np.array([2], np.int32)}, {}, Storage(3, none), none > 0, inverters)
     inputs = np.array([[[1], [1]], [[0], [1]]], np.uint8)
     counts = toggle_counts(netlist, net_delays(netlist, "glitch", 0), inputs)
     assert counts.tolist() == [[count + 1, 0], [0, count + 1]]
