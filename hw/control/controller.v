@@ -29,11 +29,13 @@ module controller #(
   localparam [7:0] VERSION = 1, IDENTIFY = 8'h01, RUN = 8'h02;
   localparam [2:0] DONE = 0, TOO_LARGE = 5, BAD_REQUEST = 6, NO_SESSION = 7;
   localparam [4:0] HEADER_BYTES = 27, IDENTITY_BYTES = 19;
-  localparam [151:0] IDENTITY = {
-    "FOBC", VERSION, VECTOR_ADDRESS_W[7:0], RESULT_ADDRESS_W[7:0], CLOCK_HZ, BUILD_ID
-  };
   localparam FIRST_DIVIDER = CLOCK_HZ / 1000000;
   localparam [1:0] LISTEN = 0, START = 1, WORK = 2, REPLY = 3;
+
+  wire [31:0] clock_hz = CLOCK_HZ;
+  wire [151:0] identity = {
+    "FOBC", VERSION, VECTOR_ADDRESS_W[7:0], RESULT_ADDRESS_W[7:0], clock_hz, BUILD_ID
+  };
 
   reg [1:0] state_q;
   wire [7:0] request_byte;
@@ -102,7 +104,7 @@ module controller #(
       refused ? 0 : identifying ? {{RESULT_ADDRESS_W - 4{1'b0}}, IDENTITY_BYTES} : result_bytes;
   wire [31:0] head = {sequence_q, 5'h0, status, operations};
   wire [7:0] reply_byte =
-      !in_body ? head[31-8*head_q[1:0]-:8] : identifying ? IDENTITY[151-8*body_q[4:0]-:8] : result_byte;
+      !in_body ? head[31-8*head_q[1:0]-:8] : identifying ? identity[151-8*body_q[4:0]-:8] : result_byte;
   wire reply_ready, sender_idle;
 
   block_ram #(.ADDRESS_W(RESULT_ADDRESS_W)) results (
