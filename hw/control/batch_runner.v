@@ -145,7 +145,8 @@ module batch_runner #(
       endcase
     end
 
-    if (fall_i) begin
+    if (rst) {dut_rst, di_valid, din, do_ready} <= {1'b1, 6'h0};
+    else if (fall_i) begin
       dut_rst  <= state_q == RESET || (state_q == BUSY && dry_q);
       di_valid <= state_q == SEND;
       din      <= state_q != SEND ? 4'h0 : second_of_byte ? byte_q[3:0] : byte_q[7:4];
