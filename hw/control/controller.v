@@ -54,6 +54,7 @@ module controller #(
   reg [199:0] settings_q;
   /* verilator lint_on UNUSEDSIGNAL */
   wire has_header = header_bytes_q == HEADER_BYTES;
+  wire too_short = loaded_q[VECTOR_ADDRESS_W:2] == 0;  // the CRC's four bytes follow the header
 
   always @(posedge clk)
     if (request_end) {header_bytes_q, loaded_q, overflow_q} <= 0;
@@ -130,7 +131,7 @@ module controller #(
           {state_q, refusal_q, head_q} <= {REPLY, DONE, 3'd0};
           body_q <= 0;
           if (identifying) {session_q, has_run_q} <= 2'b10;
-          else if (command_q != RUN || !has_header) refusal_q <= BAD_REQUEST;
+          else if (command_q != RUN || too_short) refusal_q <= BAD_REQUEST;
           // After a reset it cannot know whether it has run this batch before.
           else if (!session_q) refusal_q <= NO_SESSION;
           else if (overflow_q) refusal_q <= TOO_LARGE;
