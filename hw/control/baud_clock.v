@@ -8,11 +8,13 @@ module baud_clock #(
     input  wire hold_i,
     output wire tick_o
 );
-  localparam STEP = (((BAUD / 100) << 16) + CLOCK_HZ / 200) / (CLOCK_HZ / 100);
+  // 2 ** 24 * BAUD / CLOCK_HZ, rounded, by a long division that stays within 32 bits.
+  localparam DIVIDEND = (BAUD / 100) << 16, DIVISOR = CLOCK_HZ / 100;
+  localparam STEP = DIVIDEND / DIVISOR * 256 + (DIVIDEND % DIVISOR * 256 + DIVISOR / 2) / DIVISOR;
 
-  reg [16:0] phase_q;
+  reg [24:0] phase_q;
 
-  always @(posedge clk) phase_q <= {1'b0, hold_i ? {HALF[0], 15'h0} : phase_q[15:0]} + STEP[16:0];
+  always @(posedge clk) phase_q <= {1'b0, hold_i ? {HALF[0], 23'h0} : phase_q[23:0]} + STEP[24:0];
 
-  assign tick_o = phase_q[16];
+  assign tick_o = phase_q[24];
 endmodule
