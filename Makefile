@@ -35,6 +35,9 @@ lint: .venv/has-lint
 	for top in control_fpga half_duplex_control half_duplex_dut; do \
 	  $(VERILATOR_LINT) --top-module $$top || exit 1; \
 	done
+	for top in ecp5_clock xilinx_clock power_on_reset; do \
+	  $(VERILATOR_LINT) $(wildcard hw/boards/*.v) --top-module $$top || exit 1; \
+	done
 
 VERILATOR_LINT = verilator --lint-only -Wall --default-language 1364-2001 \
   $(filter-out hw/boards/%,$(wildcard hw/*/*.v hw/cores/*/*.v))

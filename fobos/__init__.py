@@ -8,12 +8,14 @@ from fobos.errors import CoreError, FobosError, InputError
 if TYPE_CHECKING:
     from fobos.api.analyse import power, ttest, write_figures, write_report
     from fobos.api.campaigns import acquire, write_vectors
+    from fobos.api.cores import build_core
     from fobos.api.runs import import_traces, open
 
 # Loaded on first use, so that `fobos --help` does not wait for numba and matplotlib.
 _HOMES = {
     "acquire": "campaigns",
     "write_vectors": "campaigns",
+    "build_core": "cores",
     "open": "runs",
     "import_traces": "runs",
     "ttest": "analyse",
@@ -27,6 +29,7 @@ __all__ = [
     "FobosError",
     "InputError",
     "acquire",
+    "build_core",
     "import_traces",
     "open",
     "power",

@@ -5,7 +5,7 @@ import traceback
 
 import click
 
-from fobos.cli import analyse, campaigns, runs
+from fobos.cli import analyse, campaigns, cores, runs
 from fobos.errors import FobosError
 
 ERROR_STATUS = 2
@@ -26,6 +26,7 @@ for command in (
     runs.info,
     analyse.ttest,
     analyse.power,
+    cores.core,
 ):
     fobos.add_command(command)
 

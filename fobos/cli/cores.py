@@ -1,0 +1,90 @@
+"""fobos core list, fobos core build"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import fobos
+from fobos.cli import common
+
+if TYPE_CHECKING:
+    from fobos.cores.boards.products import Product
+
+
+@click.group()
+def core() -> None:
+    """List cipher cores, and build them for boards."""
+
+
+@core.command("list")
+@common.json_option
+def list_cores(as_json: bool) -> None:
+    """List the built-in cores."""
+    from fobos.api.cores import built_in_cores
+
+    cores = built_in_cores()
+    column = max(len(each.name) for each in cores)
+    lines = [
+        f"{each.name:{column}}  {each.cipher}, {each.width}-bit buses, "
+        + (
+            f"{each.shares} shares, {each.random_bits} random bits a cycle"
+            if each.shares > 1
+            else "unprotected"
+        )
+        for each in cores
+    ]
+    keys = {"name", "cipher", "width", "shares", "random_bits"}
+    common.show(as_json, {"cores": [each.model_dump(include=keys) for each in cores]}, lines)
+
+
+@core.command()
+@click.argument("core")
+@click.option("--board", required=True, metavar="B", help="ulx3s, basys3, nexys3 or cw305.")
+@click.option("-o", "--output", "folder", type=common.FOLDER, required=True, help="The folder.")
+@click.option(
+    "--role", type=click.Choice(["dut", "controller"]), help="All that the board has unless given."
+)
+@click.option(
+    "--rdi", type=click.Choice(["prng", "fifo"]), help="The DUT's randomness; prng unless given."
+)
+@click.option(
+    "--link", type=click.Choice(["full", "half"]), help="Duplex; full, or half for the cw305."
+)
+@click.option("--baud", type=int, metavar="N", help="The controller's; 3000000 unless given.")
+@click.option("--clock-mhz", type=float, metavar="F", help="The DUT's fastest; 10 unless given.")
+@click.option(
+    "--device",
+    type=click.Choice(["12f", "25f", "45f", "85f"], case_sensitive=False),
+    help="The ulx3s's FPGA; 85f unless given.",
+)
+@common.force_option
+@common.json_option
+def build(as_json: bool, **options: Any) -> None:
+    """Build the DUT, with CORE in it, and the controller.
+
+    The ulx3s gets bitstreams, and the other boards get a Vivado or ISE project.
+
+    Example: fobos core build ascon-128-masked --board ulx3s -o bitstreams
+    """
+    given = {name: value for name, value in options.items() if value is not None}
+    built = fobos.build_core(**given)
+    values = {"core": built.core, "board": built.board, "folder": built.folder}
+    products = {role: vars(product) for role, product in built.products.items()}
+    lines = (_line(built.folder, product) for product in built.products.values())
+    common.show(as_json, values | built.settings.model_dump() | products, lines)
+
+
+def _line(folder: Path, product: "Product") -> str:
+    if product.command:
+        facts = [f"to make {product.role}.bit, run `{product.command}` there"]
+    else:
+        facts = [
+            f"{product.luts:,} LUTs, {product.flip_flops:,} flip-flops, "
+            f"{product.block_rams} block RAMs, up to {product.fmax_mhz} MHz"
+        ]
+    if product.core_flip_flops:
+        facts.append(f"all {product.core_flip_flops:,} flip-flops of the core are there")
+    if product.build_id:
+        facts.append(f"build {product.build_id}")
+    return f"{folder / product.file}: {'; '.join(facts)}"

@@ -1,0 +1,1 @@
+"""Bitstreams and vendor projects for the two FPGAs of a lab bench."""

@@ -1,0 +1,115 @@
+"""One FPGA's whole design: its sources under a top module with the board's pins."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import jinja2
+from pydantic import Field
+
+from fobos.cores.boards.description import BOARDS, Board, Link, Port, Role
+from fobos.cores.description import Core
+from fobos.cores.gateware import RdiSource, controller_sources, dut_sources
+from fobos.errors import InputError
+from fobos.files import Record, replacing, sole_writer
+from fobos.paths import cache_folder
+
+Device = Literal["12f", "25f", "45f", "85f"]
+
+TOP = "board"
+PRIMITIVES = BOARDS / "primitives.v"
+CONTROLLER_HZ = 50_000_000  # 5 times 10 MHz and 64 times 781.25 kHz, the papers' DUT clocks
+# An odd divider makes one phase of the DUT's clock short: at 10 MHz, 40 ns in place of 50.
+_DUT_MARGIN = 1.25
+
+
+class Settings(Record):
+    link: Link
+    rdi: RdiSource
+    baud: int = Field(ge=115_200, le=3_000_000)
+    """Below that range, the UART's phase accumulator is too coarse."""
+    clock_mhz: float = Field(ge=1, le=100)
+    """The fastest clock that the DUT will get."""
+    device: Device | None
+
+
+@dataclass(frozen=True)
+class Design:
+    role: Role
+    board: Board
+    ports: list[Port]
+    sources: list[Path]
+    clock: Port
+    pin_mhz: float
+    """What timing analysis assumes at that port."""
+    needed_mhz: float
+    """What the logic must reach."""
+    build_id: str | None = None
+
+    @property
+    def has_clock_pin(self) -> bool:
+        return self.clock.pins[0] in self.board.clock_pins
+
+
+def dut_design(core: Core, board: Board, settings: Settings) -> Design:
+    if not core.sources:
+        raise InputError(
+            f"{core.name} has no sources, so there is nothing to build its DUT from; list its "
+            "Verilog files under sources, or build only the controller with --role controller"
+        )
+    ports = board.ports("dut", settings.link)
+    top = _stored(_top("dut", board, settings.link))
+    # A core may use the wrapper's block_ram.
+    sources = [*dict.fromkeys(dut_sources(core, settings.rdi)), top]
+    mhz = settings.clock_mhz * _DUT_MARGIN
+    return Design("dut", board, ports, sources, ports[0], mhz, mhz)
+
+
+def controller_design(board: Board, settings: Settings) -> Design:
+    ports = board.ports("controller", settings.link)
+    clock_module = "ecp5_clock" if board.tool == "nextpnr" else "xilinx_clock"
+    sources = [*controller_sources(), BOARDS / "power_on_reset.v", BOARDS / f"{clock_module}.v"]
+
+    def top(build_id: str) -> str:
+        values = {"clock_module": clock_module, "clock_hz": CONTROLLER_HZ, "baud": settings.baud}
+        return _top("controller", board, settings.link, build_id=build_id, **values)
+
+    # As text, so that a checkout's line endings do not count.
+    texts = [source.read_text(encoding="utf-8") for source in sources]
+    identity = repr((texts, top("0"), ports, board.part, settings.device))
+    build_id = hashlib.sha256(identity.encode()).digest()[:8].hex()
+    sources.append(_stored(top(build_id)))
+    oscillator = next(port for port in ports if port.name == "oscillator")
+    speeds = board.oscillator_mhz, CONTROLLER_HZ / 1e6
+    return Design("controller", board, ports, sources, oscillator, *speeds, build_id)
+
+
+def render(template: str, **values: Any) -> str:
+    text = (BOARDS / f"{template}.jinja").read_text(encoding="utf-8")
+    return jinja2.Template(
+        text, trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
+    ).render(values)
+
+
+def _top(role: Role, board: Board, link: Link, **values: Any) -> str:
+    ports = board.ports(role, link)
+    values |= {"ports": ports, "clock": ports[0], "reset": ports[1]}
+    return render(
+        "board.v", role=role, board=board, link=link, half_duplex=_half_duplex(role), **values
+    )
+
+
+def _half_duplex(role: Role) -> str:
+    """That module's body. Where hierarchy is kept, only the top module can drive a pin to Z."""
+    file = "wrapper/half_duplex_dut.v" if role == "dut" else "control/half_duplex_control.v"
+    text = (BOARDS.parent / file).read_text(encoding="utf-8")
+    return re.split(r"^\);\n|\nendmodule", text, flags=re.MULTILINE)[1]
+
+
+def _stored(text: str) -> Path:
+    path = cache_folder("tops") / hashlib.sha256(text.encode()).hexdigest()[:16] / f"{TOP}.v"
+    with sole_writer(path, wait=True), replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+    return path
