@@ -61,7 +61,8 @@ def build_core(
         for design in designs:
             for suffix in "bit", "json":
                 refuse_existing(folder / f"{design.role}.{suffix}", force)
-        products, files = {}, {}
+        products: dict[Role, Product] = {}
+        files: dict[str, bytes] = {}
         for design in designs:
             product, made = make_product(described, design, settings)
             facts = {"core": described.name, "board": board} | settings.model_dump()

@@ -23,11 +23,18 @@ def tool_version() -> str:
 
 
 def run_yosys(
-    sources: Sequence[Path], top: str, parameters: Mapping[str, int], passes: str
+    sources: Sequence[Path], top: str, parameters: Mapping[str, int], passes: str, library: str = ""
 ) -> bytes:
-    """The design after those passes in Yosys's JSON form, from the cache if nothing has changed."""
+    """The design after those passes in Yosys's JSON form, from the cache if nothing has changed.
+
+    `library` is a file of Yosys's own, which declares the vendor's cells that the sources use.
+    """
+    if not sources:
+        raise CoreError("the core has no `sources`, so it can run only on a lab bench")
     settings = "".join(f" -chparam {name} {value}" for name, value in sorted(parameters.items()))
     script = f"hierarchy -check -top {top}{settings}; {passes}; write_json design.json"
+    if library:
+        script = f"read_verilog -lib {library}; {script}"
     texts = [source.read_bytes() for source in sources]
     identity = [tool_version(), script, *(hashlib.sha256(text).hexdigest() for text in texts)]
     cached = cache_folder("netlists") / hashlib.sha256(repr(identity).encode()).hexdigest()

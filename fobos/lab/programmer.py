@@ -31,8 +31,8 @@ def program(
     known = re.findall(r"^\S+", _run(["--list-boards"]), re.MULTILINE)[1:]
     if board not in known and not cable:
         raise LabError(
-            f"{_LOADER} does not know the board {board!r}; name one from `{_LOADER} --list-boards`, "
-            f"or a JTAG cable from `{_LOADER} --list-cables`"
+            f"{_LOADER} does not know the board {board!r}; name one from its --list-boards, "
+            "or a JTAG cable from its --list-cables"
         )
     options = {"board": board if board in known else None, "cable": cable, "ftdi-serial": serial}
     # With "=" and an absolute path, no value can pass for an option.

@@ -1,5 +1,4 @@
-// As much of the vendors' primitives as this folder uses, for tools that have not read their
-// libraries. Vendor projects leave this file out.
+// As much of the vendors' primitives as this folder uses, for linting. No build reads this file.
 /* verilator lint_off DECLFILENAME */
 /* verilator lint_off UNDRIVEN */
 /* verilator lint_off UNUSED */

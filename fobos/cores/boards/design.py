@@ -19,7 +19,6 @@ from fobos.paths import cache_folder
 Device = Literal["12f", "25f", "45f", "85f"]
 
 TOP = "board"
-PRIMITIVES = BOARDS / "primitives.v"
 CONTROLLER_HZ = 50_000_000  # 5 times 10 MHz and 64 times 781.25 kHz, the papers' DUT clocks
 # An odd divider makes one phase of the DUT's clock short: at 10 MHz, 40 ns in place of 50.
 _DUT_MARGIN = 1.25
@@ -88,9 +87,10 @@ def controller_design(board: Board, settings: Settings) -> Design:
 
 def render(template: str, **values: Any) -> str:
     text = (BOARDS / f"{template}.jinja").read_text(encoding="utf-8")
-    return jinja2.Template(
+    loaded: jinja2.Template = jinja2.Template(
         text, trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
-    ).render(values)
+    )
+    return loaded.render(values)
 
 
 def _top(role: Role, board: Board, link: Link, **values: Any) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from fobos.cores.boards.design import PRIMITIVES, TOP
+from fobos.cores.boards.design import TOP
 from fobos.cores.yosys import run_yosys
 
 # The simulator's gates, covered with LUTs module by module. There is no ABC, which would reorder
@@ -35,4 +35,4 @@ def map_dut(sources: Sequence[Path]) -> bytes:
 
 def map_freely(sources: Sequence[Path]) -> bytes:
     """With every optimization, for a design whose power nobody measures."""
-    return run_yosys([PRIMITIVES, *sources], TOP, {}, f"synth_ecp5 -top {TOP}")
+    return run_yosys(sources, TOP, {}, f"synth_ecp5 -top {TOP}", "+/lattice/cells_bb_ecp5.v")
