@@ -1,0 +1,173 @@
+"""A scope's command parser and settings, for a family to fill in."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fobos.emulator.scopes.faults import Faults
+from fobos.emulator.scopes.recorder import Record, Recorder, Sweep
+from fobos.emulator.scopes.values import Cause, Refused, short_form
+
+Handler = Callable[[str], str | bytes | None]
+_UNIT = re.compile(r"""(?:[^;'"]|'[^']*'|"[^"]*")+""")
+_LOGIC_HIGH_VOLTS = 3.3
+
+
+@dataclass
+class Response:
+    data: bytes = b""
+    trailer: bytes = b"\n"
+    delivery: Literal["now", "late", "cut"] = "now"
+
+
+class Instrument(ABC):
+    models: ClassVar[tuple[str, ...]]  # the first is the default
+    vertical_knob: ClassVar[str]  # of channel 1
+    time_knob: str
+    has_external_trigger = True
+    has_header_tree = True  # whether a header continues from the one before it in a message
+    keeps_replies = False  # whether an unread reply outlives its connection
+
+    def __init__(self, model: str, noise_volts: float, seed: int) -> None:
+        self.model = model
+        self.faults = Faults()
+        self.recorder = Recorder(self.faults, noise_volts, seed)
+        self.values: dict[str, Any] = {}
+        self._handlers: dict[str, tuple[str, Handler]] = {}
+        self._response = Response()
+        self.handle("*OPC?", lambda _: "1")
+        self.power_on()
+
+    @abstractmethod
+    def power_on(self) -> None:
+        """Declares the commands, with the settings that a careless last user left."""
+
+    @abstractmethod
+    def sweep(self) -> Sweep:
+        """What the present settings would record."""
+
+    @abstractmethod
+    def refuse(self, cause: Cause, unit: str) -> None:
+        """Reports an error in the family's way."""
+
+    @abstractmethod
+    def show(self, value: Any) -> str:
+        """A setting as a reply."""
+
+    def label(self, header: str) -> str:
+        """What precedes the reply to a query."""
+        return ""
+
+    def handle(self, header: str, handler: Handler) -> None:
+        mark = "?" * header.endswith("?")
+        forms = ({node.upper(), short_form(node)} for node in header.rstrip("?").split(":"))
+        for nodes in product(*forms):
+            self._handlers[":".join(nodes) + mark] = (header.rstrip("?"), handler)
+
+    def setting(self, header: str, initial: Any, parse: Callable[[str], Any]) -> None:
+        def change(text: str) -> None:
+            if not (header == self.vertical_knob and self.faults.always("setting-ignored")):
+                self.values[header] = parse(text)
+
+        self.values[header] = initial
+        self.handle(header, change)
+        self.handle(f"{header}?", lambda _: self.show(self.values[header]))
+
+    def execute(self, message: str) -> Response | None:
+        self.recorder.advance()
+        self._response, replies, path = Response(), [], ""
+        for unit in filter(None, map(str.strip, _UNIT.findall(message))):
+            spelt, _, argument = unit.partition(" ")
+            if self.has_header_tree and not spelt.startswith("*"):
+                spelt = spelt[1:] if spelt.startswith(":") else path + spelt
+                path = spelt[: spelt.rfind(":") + 1]
+            try:
+                if spelt.upper() not in self._handlers:
+                    raise Refused("header")
+                header, handler = self._handlers[spelt.upper()]
+                reply = handler(argument.strip())
+            except Refused as refusal:
+                self.refuse(refusal.cause, unit)
+                continue
+            if reply is not None:
+                data = reply.encode("ascii", "replace") if isinstance(reply, str) else reply
+                replies.append(self.label(header).encode() + data)
+        self._response.data = b";".join(replies)
+        return self._response if replies else None
+
+    def arm(self) -> None:
+        if self.faults.sometimes("knob-turned"):
+            knob = self.time_knob if self.faults.other_way("knob-turned") else self.vertical_knob
+            self.values[knob] *= 2
+        self.recorder.arm(self.sweep(), self.values)
+
+    def is_wired(self, source: str, level_volts: float) -> bool:
+        """The bench's trigger is on the external input, or on channel 2 where there is none."""
+        right = source.startswith(("EX", "AUX")) if self.has_external_trigger else source[-1] == "2"
+        return right and 0 < level_volts < _LOGIC_HIGH_VOLTS
+
+    def stored(self) -> Record:
+        if record := self.recorder.to_send():
+            return record
+        raise Refused("conflict")
+
+    def samples_block(self, record: Record, data: bytes, digits: int | None = None) -> bytes:
+        """The first block of a transfer suffers its faults."""
+        faults = record.faults or set()
+        record.faults = faults & {"stale-window"}
+        if "odd-trailer" in faults:
+            self._response.trailer = b"" if self.faults.other_way("odd-trailer") else b"\n\n"
+        if "late-reply" in faults:
+            self._response.delivery = "late"
+        if "drop-connection" in faults:
+            self._response.delivery = "cut"
+        if "empty-block" in faults:
+            return block(b"", digits)
+        if "short-block" in faults:
+            # One byte less than the header says, so that the trailer can pass for a sample.
+            if self.faults.other_way("short-block"):
+                return block(data, digits)[:-1]
+            return block(data[: len(data) // 2], digits)
+        return block(data, digits)
+
+
+def block(data: bytes, digits: int | None = None) -> bytes:
+    count = str(len(data)).zfill(digits or 1)
+    return f"#{len(count)}{count}".encode() + data
+
+
+def has_stale_window(record: Record) -> bool:
+    return "stale-window" in (record.faults or ())
+
+
+def convert(
+    volts: NDArray[np.float64], centre: float, volts_per_level: float, low: int, high: int
+) -> NDArray[np.int32]:
+    """The converter: levels from the centre of the screen."""
+    return np.clip(np.rint((volts - centre) / volts_per_level), low, high).astype(np.int32)
+
+
+class ScpiErrors:
+    """The error queue of the SCPI standard."""
+
+    _TEXTS: ClassVar[dict[Cause, str]] = {
+        "header": '-113,"Undefined header"',
+        "value": '-224,"Illegal parameter value"',
+        "range": '-222,"Data out of range"',
+        "conflict": '-221,"Settings conflict"',
+    }
+
+    def __init__(self, instrument: Instrument, none: str) -> None:
+        self._queue = [self._TEXTS["header"]]  # left by the last user
+        instrument.handle("SYSTem:ERRor?", lambda _: self._queue.pop(0) if self._queue else none)
+        instrument.handle("*CLS", lambda _: self._queue.clear())
+
+    def add(self, cause: Cause) -> None:
+        if len(self._queue) < 30:
+            self._queue.append(self._TEXTS[cause])

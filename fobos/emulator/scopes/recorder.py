@@ -1,0 +1,202 @@
+"""The part that every family has: arming, taking triggers, and a memory of noisy volts."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fobos.emulator.scopes.faults import Faults
+
+Signal = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+# "stale": told to arm, but still showing the state before. "filling": not yet taking triggers.
+Phase = Literal["stopped", "stale", "filling", "ready"]
+
+_ARM_S, _SLOW_ARM_S = 0.0018, 0.15
+_AUTO_S = 0.03  # how long an automatic sweep waits for a trigger
+_DEAD_S = 2e-6
+_AC_TIME_CONSTANT_S = 0.016  # a corner at 10 Hz
+_READ_FAULTS = (
+    "stale-window",
+    "short-block",
+    "empty-block",
+    "odd-trailer",
+    "late-reply",
+    "drop-connection",
+)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """How the scope was set when it was armed."""
+
+    first_s: float
+    interval_s: float
+    points: int
+    segments: int
+    ac: bool
+    auto: bool
+    averages: int
+    sees_trigger: bool
+    reports_phase: bool  # whether it tells where its sample clock fell, or aligns to the trigger
+    thinning: int = 1  # of the transfer to expect
+
+    @property
+    def busy_s(self) -> float:
+        """From one trigger until it can take the next."""
+        end_s = self.first_s + self.points * self.interval_s
+        return max(end_s, 0) - min(self.first_s, 0) + _DEAD_S
+
+
+class Segment:
+    """Sampled only as finely as it is read, since a deep memory holds millions of points."""
+
+    def __init__(
+        self, sweep: Sweep, time_s: float, signal: Signal, noise_volts: float, seed: int, late: int
+    ) -> None:
+        self.time_s = time_s
+        self.baseline = 0.0
+        self._sweep, self._signal, self._noise_volts, self._seed = sweep, signal, noise_volts, seed
+        phase = np.random.default_rng(seed).random()
+        self.first_s = sweep.first_s + (phase * sweep.interval_s if sweep.reports_phase else 0)
+        self._unreported = late + (0 if sweep.reports_phase else (phase - 0.5) / 5)
+        self._sampled: dict[int, NDArray[np.float64]] = {}
+
+    def volts(self, thinning: int = 1, channel: int = 1) -> NDArray[np.float64]:
+        points = self._sweep.points // thinning
+        if channel != 1:
+            return self._noise(points, channel)
+        if thinning not in self._sampled:
+            steps = np.arange(points) + self._unreported
+            times = self.first_s + steps * (thinning * self._sweep.interval_s)
+            self._sampled[thinning] = self._signal(times) + self._noise(points, channel)
+        return self._sampled[thinning] - self.baseline
+
+    def _noise(self, points: int, channel: int) -> NDArray[np.float64]:
+        return np.random.default_rng([self._seed, channel]).normal(0, self._noise_volts, points)
+
+
+@dataclass
+class Record:
+    sweep: Sweep
+    settings: dict[str, Any]
+    segments: list[Segment] = field(default_factory=list)
+    faults: set[str] | None = None  # of its transfer, drawn when that begins
+
+    @property
+    def complete(self) -> bool:
+        return len(self.segments) == self.sweep.segments
+
+
+class Recorder:
+    def __init__(self, faults: Faults, noise_volts: float, seed: int) -> None:
+        self.record: Record | None = None
+        self.triggered = False  # latched, like the next, for a family to read and clear
+        self.finished = False
+        self.last_sent: Record | None = None
+        self._faults, self._noise_volts = faults, noise_volts
+        self._random = np.random.default_rng(seed)
+        self._running = self._seen_ready = self._had_edge = self._noise_due = False
+        self._armed_at = self._ready_at = 0.0
+        self._edges: list[Signal] = []
+        self._baseline: float | None = None
+
+    def arm(self, sweep: Sweep, settings: dict[str, Any]) -> None:
+        self.record = Record(sweep, dict(settings))
+        self._running, self._seen_ready, self._had_edge = True, False, False
+        self._noise_due = True
+        self._edges = []
+        delay_s = _SLOW_ARM_S if self._faults.sometimes("slow-arm") else _ARM_S
+        self._armed_at = time.monotonic()
+        self._ready_at = self._armed_at + delay_s + max(-sweep.first_s, 0)
+
+    def stop(self) -> None:
+        self._running = False
+
+    def phase(self, early_s: float = 0.0) -> Phase:
+        """The state to tell a client, which some families do `early_s` before it is true."""
+        now = time.monotonic()
+        if not self._running:
+            return "stopped"
+        if now >= self._ready_at - early_s:
+            self._seen_ready = True
+            return "ready"
+        return "stale" if now < (self._armed_at + self._ready_at) / 2 else "filling"
+
+    def advance(self, at_edge: bool = False) -> None:
+        """Fires on noise, if that is due.
+
+        That waits until the client has seen the scope ready or an edge comes, which is both
+        repeatable and the hardest to notice.
+        """
+        waited_s = time.monotonic() - self._ready_at
+        if not (self.record and self._running and waited_s >= 0):
+            return
+        wanted = 0
+        if self.record.sweep.auto and waited_s > _AUTO_S:
+            wanted = self.record.sweep.segments
+        elif self._noise_due and (self._seen_ready or at_edge):
+            self._noise_due = False
+            if self._faults.always("self-trigger"):
+                wanted = self.record.sweep.segments
+            elif self._faults.sometimes("extra-trigger"):
+                wanted = 1
+        while len(self.record.segments) < wanted:
+            before_s = self.record.segments[-1].time_s if self.record.segments else 0.0
+            self._store(self.record, before_s + self.record.sweep.busy_s, np.zeros_like)
+
+    def trigger(self, time_s: float, signal: Signal) -> None:
+        self.advance(at_edge=True)
+        record = self.record
+        ready = self._running and time.monotonic() >= self._ready_at
+        if not (record and ready and record.sweep.sees_trigger):
+            return
+        if not self._had_edge:
+            self._had_edge = True
+            for noise in record.segments:  # only now is the bench's clock known
+                noise.time_s = time_s - 1.37 * record.sweep.busy_s
+            if self._faults.sometimes("lost-trigger"):
+                return
+        if record.segments and time_s - record.segments[-1].time_s < record.sweep.busy_s:
+            return
+        self._edges.append(signal)
+        if len(self._edges) >= record.sweep.averages:
+            edges, self._edges = self._edges, []
+            self._store(record, time_s, signal if len(edges) == 1 else _mean_of(edges))
+
+    def to_send(self) -> Record | None:
+        """The record for a transfer, with the faults that this transfer will have."""
+        record = self.record
+        if self._running or not (record and record.segments):
+            return None
+        if record.faults is None:
+            record.faults = {name for name in _READ_FAULTS if self._faults.sometimes(name)}
+            before = self.last_sent
+            if before and before.sweep == record.sweep and self._faults.sometimes("stale-trace"):
+                record.segments = before.segments
+            self.last_sent = record
+        return record
+
+    def _store(self, record: Record, time_s: float, signal: Signal) -> None:
+        sweep = record.sweep
+        late = not record.segments and self._faults.always("segment-shift")
+        seed = int(self._random.integers(2**63))
+        segment = Segment(sweep, time_s, signal, self._noise_volts, seed, late)
+        volts = segment.volts(sweep.thinning)
+        if sweep.ac:
+            # The capacitor follows the mean slowly, so a trace keeps its own level.
+            mean = float(volts.mean())
+            segment.baseline = mean if self._baseline is None else self._baseline
+            kept = math.exp(-sweep.busy_s / _AC_TIME_CONSTANT_S)
+            self._baseline = mean + (segment.baseline - mean) * kept
+        record.segments.append(segment)
+        self.triggered = True
+        if record.complete:
+            self._running, self.finished = False, True
+
+
+def _mean_of(signals: list[Signal]) -> Signal:
+    return lambda times: np.mean([signal(times) for signal in signals], axis=0)

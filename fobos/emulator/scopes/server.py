@@ -1,0 +1,129 @@
+"""An emulated scope on a free port of the loopback interface."""
+
+import socket
+import threading
+from collections import Counter
+from contextlib import suppress
+from typing import Literal, Self
+
+from fobos.emulator.scopes.framing import Lines, Vicp
+from fobos.emulator.scopes.instrument import Instrument
+from fobos.emulator.scopes.keysight import Keysight
+from fobos.emulator.scopes.lecroy import LeCroy
+from fobos.emulator.scopes.recorder import Signal
+from fobos.emulator.scopes.rigol import Rigol
+from fobos.emulator.scopes.tektronix import Tektronix
+from fobos.errors import InputError
+
+_FAMILIES: dict[str, tuple[type[Instrument], type[Lines]]] = {
+    "keysight": (Keysight, Lines),
+    "tektronix": (Tektronix, Lines),
+    "rigol": (Rigol, Lines),
+    "lecroy": (LeCroy, Vicp),
+}
+FAMILIES = tuple(_FAMILIES)
+MODELS = {family: kind.models for family, (kind, _) in _FAMILIES.items()}
+
+
+def serve_scope(
+    family: str, *, model: str | None = None, noise_volts: float = 0.001, seed: int = 0
+) -> "EmulatedScope":
+    """Serves until it is closed. The signal is on channel 1."""
+    if family not in _FAMILIES:
+        raise InputError(f"no emulated scope {family!r}; there are {', '.join(FAMILIES)}")
+    kind, framing = _FAMILIES[family]
+    if model is not None and model not in kind.models:
+        raise InputError(f"no emulated {family} {model!r}; there are {', '.join(kind.models)}")
+    if not noise_volts >= 0:
+        raise InputError(f"the noise cannot be {noise_volts} V")
+    return EmulatedScope(kind(model or kind.models[0], noise_volts, seed), framing)
+
+
+class EmulatedScope:
+    def __init__(self, instrument: Instrument, framing: type[Lines]) -> None:
+        self._instrument, self._framing = instrument, framing
+        self._lock = threading.Lock()
+        self._late = b""
+        self._closing = False
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.address = framing.address.format(port=self._listener.getsockname()[1])
+        self.trigger_source: Literal["external"] | int = (
+            "external" if instrument.has_external_trigger else 2
+        )
+        self.struck: Counter[str] = instrument.faults.struck
+        self._clients: dict[threading.Thread, socket.socket] = {}
+        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._acceptor.start()
+
+    @property
+    def faults(self) -> set[str]:
+        """Names from FAULTS. They may be changed at any time."""
+        return self._instrument.faults.active
+
+    @faults.setter
+    def faults(self, names: set[str]) -> None:
+        self._instrument.faults.active = names
+
+    def trigger(self, time_s: float, signal: Signal) -> None:
+        """A rising edge at `time_s` of the bench's clock. `signal` gives volts at times from it.
+
+        The signal is sampled now. It must stay valid, because it is sampled again if the client
+        then asks for another thinning of the record.
+        """
+        with self._lock:
+            self._instrument.recorder.trigger(time_s, signal)
+
+    def close(self) -> None:
+        if self._closing:
+            return
+        self._closing = True
+        # Closing a socket does not wake a thread that waits on it; a connection does.
+        socket.create_connection(self._listener.getsockname()).close()
+        self._acceptor.join()
+        self._listener.close()
+        for thread, connection in self._clients.items():
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+            thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _accept(self) -> None:
+        while True:
+            connection, _ = self._listener.accept()
+            if self._closing:
+                connection.close()
+                return
+            thread = threading.Thread(target=self._serve, args=(connection,), daemon=True)
+            self._clients = {old: link for old, link in self._clients.items() if old.is_alive()}
+            self._clients[thread] = connection
+            thread.start()
+
+    def _serve(self, connection: socket.socket) -> None:
+        with self._lock:
+            # A trace is stale only to a client that has had it before.
+            self._instrument.recorder.last_sent = None
+            if not self._instrument.keeps_replies:
+                self._late = b""
+        framing = self._framing()
+        with connection, connection.makefile("rb") as stream, suppress(OSError):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            for message in framing.messages(stream):
+                with self._lock:
+                    response = self._instrument.execute(message.decode("ascii", "replace"))
+                    if response is None:
+                        continue
+                    reply = framing.wrap(response.data + response.trailer)
+                    # Held until the next query, so that it is late for any timeout.
+                    if response.delivery == "late":
+                        self._late += reply
+                        continue
+                    reply, self._late = self._late + reply, b""
+                if response.delivery == "cut":
+                    connection.sendall(reply[: len(reply) // 2])
+                    return
+                connection.sendall(reply)

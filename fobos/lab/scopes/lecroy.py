@@ -1,0 +1,132 @@
+"""Teledyne LeCroy scopes that run MAUI or X-Stream: WaveRunner, WavePro, HDO."""
+
+import math
+import re
+import time
+
+from fobos.errors import LabError, TransientError
+from fobos.lab.scopes.capture import Capture
+from fobos.lab.scopes.driver import SELF_TRIGGERED, Driver, Input, Span, most_segments
+from fobos.lab.scopes.link import number
+from fobos.lab.scopes.wavedesc import parse_waveform
+
+_TWELVE_BITS = re.compile(r"HD|HRO|MDA")
+_HORIZONTAL = "app.Acquisition.Horizontal"
+_RATE = f"{_HORIZONTAL}.SamplingRate"  # as it is, where SampleRate is as it was asked
+_COUPLINGS = {("dc", 50): "D50", ("dc", 1_000_000): "D1M", ("ac", 1_000_000): "A1M"}
+_WHOLE_RECORD = "SP,0,NP,0,FP,0,SN,0"
+_CAPTURED, _READY = 1, 8192  # in INR?
+_READY_LEAD_S = 0.005  # the ready bit rises about 1 ms before a trigger would be taken
+
+
+class LeCroy(Driver):
+    _events = 0
+
+    @staticmethod
+    def recognises(maker: str, model: str) -> bool:
+        # These two lines come from other makers, and speak their dialects.
+        return "LECROY" in maker and not model.startswith(("WAVEACE", "T3"))
+
+    def command_for(self, header: str, value: str) -> str:
+        return f"VBS '{header}={value}'" if header.startswith("app.") else f"{header} {value}"
+
+    def query_for(self, header: str) -> str:
+        return f"VBS? 'return={header}'" if header.startswith("app.") else f"{header}?"
+
+    def errors(self) -> list[str]:
+        codes = {"command": self.link.ask_number("CMR?"), "execution": self.link.ask_number("EXR?")}
+        return [f"{kind} error {code:g}" for kind, code in codes.items() if code]
+
+    def configure(self, start_s: float, length_s: float, segments: int) -> Span:
+        self.link.send("CHDR OFF;TRMD STOP")
+        self.errors()
+        for channel in self.unused_channels(4):
+            self.attempt(f"C{channel}:TRA", "OFF")
+        for wanted in self.inputs():
+            self._set_input(wanted)
+        self.note("bandwidth_limit", "BWL")
+        self.adjust(f"app.Acquisition.C{self.settings.channel}.AverageSweeps", 1, 0, "averages")
+        self._set_trigger()
+        self.put("SEQ", "OFF")
+        self.put(f"{_HORIZONTAL}.Maximize", '"FixedSampleRate"')
+        length_s = 10 * self.at_least("TDIV", length_s / 10, "seconds_per_division")
+        self.at_least(f"{_HORIZONTAL}.SampleRate", self.settings.sample_rate_hz)
+        # A negative delay moves the trigger to the left, and so the record later.
+        centre_s = -self.adjust("TRDL", -(start_s + length_s / 2), math.inf, "delay_s")
+        segments = self._set_sequence(segments)
+        wide = self.sample_bytes(12 if _TWELVE_BITS.search(self.model) else 8) == 2
+        self.choose("CFMT", f"DEF9,{'WORD' if wide else 'BYTE'},BIN", "format")
+        self.choose("CORD", "LO")
+        rate = number(reply := self.get(_RATE))
+        self.watch("sample_rate_hz", _RATE, reply, rate)
+        return Span(centre_s - length_s / 2, length_s, rate, segments)
+
+    def start(self) -> None:
+        self.link.ask("TRMD STOP;*OPC?")
+        self.link.ask("INR?")  # reading clears it
+        self._events = 0
+        self.link.send("TRMD SINGLE")
+
+    def is_ready(self) -> bool:
+        if ready := self._has_seen(_READY):
+            time.sleep(_READY_LEAD_S)
+        if self._has_seen(_CAPTURED):
+            raise TransientError(SELF_TRIGGERED)
+        return ready
+
+    def is_done(self) -> bool:
+        return self._has_seen(_CAPTURED)
+
+    def read(self, span: Span) -> Capture:
+        self.link.send(f"WFSU {_WHOLE_RECORD}")
+        return parse_waveform(self.link.ask_block(f"C{self.settings.channel}:WF? ALL"))
+
+    def _has_seen(self, event: int) -> bool:
+        if not self._events & event:
+            self._events |= int(self.link.ask_number("INR?"))
+        return bool(self._events & event)
+
+    def _set_input(self, wanted: Input) -> None:
+        channel, prefix = f"C{wanted.channel}", wanted.prefix
+        coupling = _COUPLINGS.get((wanted.coupling, wanted.impedance_ohm))
+        if coupling is None:
+            raise LabError("has no AC coupling at 50 ohm")
+        self.choose(f"{channel}:TRA", "ON")
+        ratio = wanted.attenuation
+        self.adjust(f"{channel}:ATTN", ratio, ratio / 100, f"{prefix}attenuation")
+        self.choose(f"{channel}:CPL", coupling, f"{prefix}input")
+        self.readback[f"{prefix}coupling"] = wanted.coupling
+        self.set_range(wanted, f"{channel}:VDIV", 8)
+        self.set_centre(wanted, f"{channel}:OFST", -1)
+
+    def _set_trigger(self) -> None:
+        source = self.settings.trigger_source
+        word = "EX" if source == "external" else f"C{source}"
+        wanted = f"EDGE,SR,{word},HT,OFF"
+        self.put("TRSE", wanted)
+        # Further fields may follow.
+        if not (reply := self.get("TRSE")).startswith(wanted):
+            raise LabError(f"ignored TRSE {wanted}: it is still {reply}")
+        self.watch("trigger_source", "TRSE", reply, word.lower())
+        self.choose(f"{word}:TRSL", "POS", "trigger_slope")
+        self.set_level(f"{word}:TRLV")
+
+    def _set_sequence(self, most: int) -> int:
+        rate = number(self.get(_RATE))
+
+        def is_set(count: int) -> bool:
+            self.attempt("SEQ", f"ON,{count}" if count > 1 else "OFF")
+            state, _, sizes = self.get("SEQ").partition(",")
+            return (number(sizes.partition(",")[0]) if state == "ON" else 1) == count
+
+        def fits(count: int) -> bool:
+            # A trial that lacked memory may have lowered the rate for good.
+            taken = is_set(count) and self.attempt(f"{_HORIZONTAL}.SampleRate", f"{rate:.10g}")
+            return taken and self.keeps_rate(_RATE)
+
+        segments = most_segments(most, fits)
+        if not is_set(segments):
+            raise LabError(f"ignored SEQ for {segments} segments")
+        self.attempt(f"{_HORIZONTAL}.SampleRate", f"{rate:.10g}")
+        self.note("sequence", "SEQ")
+        return segments

@@ -1,0 +1,112 @@
+"""Commands, text replies and IEEE 488.2 blocks."""
+
+import math
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fobos.errors import TransientError
+from fobos.lab.scopes.transports import Reply, Transport
+
+# Maker, model, serial number and firmware. A LeCroy with headers on repeats the query.
+_IDENTITY = re.compile(r"(?:\*IDN )?([A-Za-z][\w &.-]{1,60}(?:,[ -+\--~]{0,60}){3})", re.ASCII)
+_MOST_BEFORE_BLOCK = 64
+
+
+class Link:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._usable = True
+
+    def send(self, command: str) -> None:
+        with self._exchange(command):
+            pass
+
+    def ask(self, query: str) -> str:
+        with self._exchange(query):
+            # An empty line is the second trailer of the block before.
+            for _ in range(3):
+                if line := self._line():
+                    return line
+            raise TransientError("the reply is empty")
+
+    def ask_number(self, query: str) -> float:
+        return number(self.ask(query))
+
+    def ask_block(self, query: str, size: int | None = None) -> bytes:
+        """The bytes of a block, or of several with separators between. `size` is their total."""
+        with self._exchange(query):
+            reply = self._transport.receive()
+            parts = [_block(reply)]
+            while (trailer := reply.read(1)) in (b";", b","):
+                parts.append(_block(reply))
+            data = b"".join(parts)
+            if not data:
+                raise TransientError("the block is empty")
+            # A message may end without LF, unless a block one byte short took it for a sample.
+            if trailer != b"\n" and (trailer or data.endswith(b"\n")):
+                raise TransientError("the block does not end where its header says")
+            if size is not None and len(data) != size:
+                kind = "short" if len(data) < size else "long"
+                raise TransientError(f"{kind} block of {len(data):,} bytes, not {size:,}")
+            return data
+
+    def identify(self, timeout_s: float) -> str:
+        """Skips what was meant for an earlier connection, which some scopes keep."""
+        deadline = time.monotonic() + timeout_s
+        with self._exchange("*IDN?"):
+            while not (found := _IDENTITY.fullmatch(line := self._line())):
+                if time.monotonic() > deadline:
+                    raise TransientError(f"{line[:60]!r} is not an identity")
+            return found[1]
+
+    def close(self) -> None:
+        self._usable = False
+        self._transport.close()
+
+    def _line(self) -> str:
+        return self._transport.receive().readline().decode("ascii", "replace").strip()
+
+    @contextmanager
+    def _exchange(self, message: str) -> Iterator[None]:
+        # After a failure or Ctrl-C, the rest of the reply would answer the next query.
+        if not self._usable:
+            raise TransientError("the connection is closed or out of step; reconnect")
+        self._usable = False
+        try:
+            self._transport.send(message.encode("ascii") + b"\n")
+            yield
+        except TransientError as error:
+            raise TransientError(f"{message[:60]}: {error}") from None
+        self._usable = True
+
+
+def number(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise TransientError(f"the reply {text[:60]!r} is not a number")
+    return value
+
+
+def numbers(text: str, count: int, separator: str = ",") -> list[float]:
+    fields = text.rstrip(separator).split(separator)
+    if len(fields) != count:
+        raise TransientError(f"the reply {text[:60]!r} does not have {count} numbers")
+    return [number(field) for field in fields]
+
+
+def _block(reply: Reply) -> bytes:
+    if not any(reply.read(1) == b"#" for _ in range(_MOST_BEFORE_BLOCK)):
+        raise TransientError("the reply is not a block")
+    digits = reply.read(1)
+    count = reply.read(int(digits)) if digits.isdigit() else b""
+    if not count.isdigit():
+        raise TransientError("the block's header has no length")
+    data = reply.read(int(count))
+    if len(data) != int(count):
+        raise TransientError(f"short block of {len(data):,} bytes, not {int(count):,}")
+    return data
