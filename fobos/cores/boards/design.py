@@ -27,8 +27,7 @@ _DUT_MARGIN = 1.25
 class Settings(Record):
     link: Link
     rdi: RdiSource
-    baud: int = Field(ge=115_200, le=3_000_000)
-    """Below that range, the UART's phase accumulator is too coarse."""
+    baud: int = Field(ge=9_600, le=3_000_000)
     clock_mhz: float = Field(ge=1, le=100)
     """The fastest clock that the DUT will get."""
     device: Device | None
