@@ -89,7 +89,7 @@ class LeCroy(Instrument):
             segments=segments,
             ac=values["C1:CPL"] == "A1M",
             auto=False,
-            averages=values["app.acquisition.c1.averagesweeps"],
+            averages=values["app.acquisition.c1.averagesweeps"] if values["C1:TRA"] == "ON" else 1,
             sees_trigger=wired and values[f"{source}:TRSL"] == "POS",
             reports_phase=True,
         )

@@ -4,7 +4,7 @@ import math
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from fobos.errors import TransientError
 from fobos.lab.scopes.transports import Reply, Transport
@@ -42,7 +42,7 @@ class Link:
             while (trailer := reply.read(1)) in (b";", b","):
                 parts.append(_block(reply))
             data = b"".join(parts)
-            if not data:
+            if not all(parts):
                 raise TransientError("the block is empty")
             # A message may end without LF, unless a block one byte short took it for a sample.
             if trailer != b"\n" and (trailer or data.endswith(b"\n")):
@@ -56,10 +56,13 @@ class Link:
         """Skips what was meant for an earlier connection, which some scopes keep."""
         deadline = time.monotonic() + timeout_s
         with self._exchange("*IDN?"):
-            while not (found := _IDENTITY.fullmatch(line := self._line())):
-                if time.monotonic() > deadline:
-                    raise TransientError(f"{line[:60]!r} is not an identity")
-            return found[1]
+            line = self._line()
+            with suppress(TransientError):
+                while not _IDENTITY.fullmatch(line) and time.monotonic() < deadline:
+                    line = self._line()
+            if found := _IDENTITY.fullmatch(line):
+                return found[1]
+            raise TransientError(f"{line[:60]!r} is not an identity")
 
     def close(self) -> None:
         self._usable = False
