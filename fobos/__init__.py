@@ -3,12 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from fobos.errors import CoreError, FobosError, InputError
+from fobos.errors import CoreError, FobosError, InputError, LabError
 
 if TYPE_CHECKING:
     from fobos.api.analyse import power, ttest, write_figures, write_report
     from fobos.api.campaigns import acquire, write_vectors
     from fobos.api.cores import build_core
+    from fobos.api.lab import doctor, emulate
     from fobos.api.runs import import_traces, open
 
 # Loaded on first use, so that `fobos --help` does not wait for numba and matplotlib.
@@ -16,6 +17,8 @@ _HOMES = {
     "acquire": "campaigns",
     "write_vectors": "campaigns",
     "build_core": "cores",
+    "doctor": "lab",
+    "emulate": "lab",
     "open": "runs",
     "import_traces": "runs",
     "ttest": "analyse",
@@ -28,8 +31,11 @@ __all__ = [
     "CoreError",
     "FobosError",
     "InputError",
+    "LabError",
     "acquire",
     "build_core",
+    "doctor",
+    "emulate",
     "import_traces",
     "open",
     "power",

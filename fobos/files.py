@@ -31,12 +31,15 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
 
 
-def read_toml(path: Path, kind: type[AnyRecord], /, **defaults: Any) -> AnyRecord:
+def read_table(path: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(read_text(path))
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
-    return validate(kind, defaults | table, str(path))
+
+
+def read_toml(path: Path, kind: type[AnyRecord], /, **defaults: Any) -> AnyRecord:
+    return validate(kind, defaults | read_table(path), str(path))
 
 
 def validate(kind: type[AnyRecord], values: Any, origin: str) -> AnyRecord:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
+import numba.extending
 
 from fobos.paths import cache_folder
 
@@ -21,9 +21,13 @@ def kernel(function: Function) -> Function:
     """Compiles on first use, runs without the interpreter lock, and is cached between runs.
 
     numba watches only the kernel's own file, and would keep running the old code of a helper in
-    another. So the cache is named after every source in the kernel's package.
+    another. So the cache is named after every source in the kernel's package, and in those that it
+    takes kernels from.
     """
-    sources = _digest(Path(inspect.getfile(function)).parent)
+    used = [
+        value.py_func for value in function.__globals__.values() if numba.extending.is_jitted(value)
+    ]
+    sources = _digest(frozenset(Path(inspect.getfile(one)).parent for one in [function, *used]))
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder("kernels") / sources)
     try:
         return cast(Function, numba.njit(cache=True, nogil=True, fastmath={"contract"})(function))
@@ -32,8 +36,8 @@ def kernel(function: Function) -> Function:
 
 
 @functools.cache
-def _digest(package: Path) -> str:
-    sources = [Path(__file__), *sorted(package.glob("*.py"))]
+def _digest(packages: frozenset[Path]) -> str:
+    sources = [Path(__file__), *sorted(path for one in packages for path in one.glob("*.py"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
 
 

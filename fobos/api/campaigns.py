@@ -1,20 +1,27 @@
 """Capturing traces, and writing vectors for another bench."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from fobos.api.arguments import checked
+from fobos.capture.bench import Bench
+from fobos.capture.bench_file import load_bench
 from fobos.capture.loop import resume_run, start_run
-from fobos.capture.virtual import VirtualBench, checked_simulator, load_settings, probe
-from fobos.cores.description import load_core
+from fobos.capture.rehearsal import rehearse
+from fobos.capture.virtual import VirtualBench
+from fobos.cores.description import Core, load_core
+from fobos.cores.gateware import RdiSource
 from fobos.errors import InputError
 from fobos.files import refuse_existing, replacing, sole_writer, validate
+from fobos.lab.settings import LabSettings
 from fobos.progress import progress
 from fobos.store.info import VirtualSettings
 from fobos.store.run import Run, Summary
-from fobos.vectors.din_file import din_lines
+from fobos.vectors.din_file import as_lines
 from fobos.vectors.randomness import new_seed
 from fobos.vectors.recipe import Recipe, load_recipe
 from fobos.vectors.source import VectorSource
@@ -35,6 +42,7 @@ def acquire(
     model: Literal["glitch", "settled"] | None = None,
     noise: float | None = None,
     delay_seed: int | None = None,
+    bitstream: str | Path | None = None,
     resume: bool = False,
     force: bool = False,
 ) -> Summary:
@@ -47,36 +55,69 @@ def acquire(
     if resume and force:
         raise InputError("--resume keeps a run and --force replaces it; choose one")
     with sole_writer(path):
-        resuming = resume and path.exists()
-        if resuming:
-            usual_recipe, usual_seed, usual_masks, settings = _stored_settings(path)
-        else:
+        earlier = _summary(path) if resume and path.exists() else None
+        if earlier is None:
             refuse_existing(path, force, "--resume to continue it, or --force to replace it")
-            usual_recipe, usual_seed, usual_masks = load_recipe("default"), new_seed(), True
-            settings = load_settings("virtual")
-
-        source = VectorSource(
-            description,
-            usual_recipe if recipe is None else load_recipe(recipe),
-            usual_seed if seed is None else seed,
-            usual_masks if masks is None else masks,
-        )
-        values = (settings if bench is None else load_settings(bench)).model_dump()
+        source = _source(description, earlier, recipe, seed, masks)
+        simulation = earlier and earlier.info.simulation
+        usual = simulation.settings if simulation else None
+        settings = usual if usual and bench is None else load_bench(bench or "virtual", usual)
         given = {"model": model, "noise": noise, "delay_seed": delay_seed}
-        values |= {key: value for key, value in given.items() if value is not None}
-        virtual = VirtualBench(source, validate(VirtualSettings, values, ""))
-        (resume_run if resuming else start_run)(source, virtual, path, traces)
+        if earlier and earlier.info.lab and earlier.complete and earlier.traces >= traces:
+            return earlier  # without waking the lab
+        if earlier and bool(earlier.info.lab) != isinstance(settings, LabSettings):
+            raise InputError(f"cannot resume {path}: it needs its {earlier.info.bench} --bench")
+        with _opened(source, settings, given, bitstream) as opened:
+            (resume_run if earlier else start_run)(source, opened, path, traces)
+    return _summary(path)
+
+
+def _summary(path: Path) -> Summary:
     with Run(path) as run:
         return run.summary()
 
 
-def _stored_settings(path: Path) -> tuple[Recipe, int, bool, VirtualSettings]:
-    with Run(path) as run:
-        campaign, simulation = run.info.campaign, run.info.simulation
-    if not (campaign and simulation):
-        raise InputError(f"cannot resume {path}: it was imported")
-    recipe = validate(Recipe, campaign.recipe, str(path))
-    return recipe, campaign.seed, campaign.masks, simulation.settings
+def _source(
+    core: Core,
+    earlier: Summary | None,
+    recipe: str | Path | None,
+    seed: int | None,
+    masks: bool | None,
+) -> VectorSource:
+    if earlier is None:
+        usual_recipe, usual_seed, usual_masks = load_recipe("default"), new_seed(), True
+    elif campaign := earlier.info.campaign:
+        usual_recipe = validate(Recipe, campaign.recipe, str(earlier.path))
+        usual_seed, usual_masks = campaign.seed, campaign.masks
+    else:
+        raise InputError(f"cannot resume {earlier.path}: it was imported")
+    return VectorSource(
+        core,
+        usual_recipe if recipe is None else load_recipe(recipe),
+        usual_seed if seed is None else seed,
+        usual_masks if masks is None else masks,
+    )
+
+
+@contextmanager
+def _opened(
+    source: VectorSource,
+    settings: VirtualSettings | LabSettings,
+    virtual_options: dict[str, Any],
+    bitstream: str | Path | None,
+) -> Iterator[Bench]:
+    given = {key: value for key, value in virtual_options.items() if value is not None}
+    if isinstance(settings, VirtualSettings):
+        if bitstream is not None:
+            raise InputError("--bitstream needs a lab's --bench")
+        yield VirtualBench(source, validate(VirtualSettings, settings.model_dump() | given, ""))
+        return
+    if given:
+        raise InputError(f"--{min(given).replace('_', '-')} applies only to the virtual bench")
+    from fobos.capture.lab import opened_lab  # PyVISA is slow to load
+
+    with opened_lab(source, settings, None if bitstream is None else Path(bitstream)) as lab:
+        yield lab
 
 
 @checked
@@ -88,12 +129,12 @@ def write_vectors(
     recipe: str | Path = "default",
     seed: int | None = None,
     masks: bool = True,
-    rdi: bool = True,
+    rdi: RdiSource = "fifo",
     force: bool = False,
 ) -> int:
     """Writes FOBOS's dinFile.txt and fvrchoicefile.txt, and returns the seed.
 
-    With `rdi`, each vector carries as many random words as the core's netlist takes.
+    Each carries as many rdi words as the core's netlist takes, or a seed for the wrapper's PRNG.
     """
     description = load_core(core)
     _check_count(traces)
@@ -104,9 +145,9 @@ def write_vectors(
     with sole_writer(din_path):
         refuse_existing(din_path, force)
         refuse_existing(classes_path, force)
-        rdi_words = 0
-        if rdi and description.random_bits:
-            rdi_words = probe(checked_simulator(description), source)[1].rdi_words
+        rdi_words = (
+            rehearse(source).trial.rdi_words if rdi == "fifo" and description.random_bits else 0
+        )
         with (
             replacing(classes_path) as classes_draft,
             replacing(din_path) as din_draft,
@@ -116,14 +157,12 @@ def write_vectors(
         ):
             for start in range(0, traces, _VECTOR_BATCH):
                 vectors = source.batch(range(start, min(start + _VECTOR_BATCH, traces)))
-                output_bytes = vectors.streams["do"].words[0].size * description.shares
-                random_words = source.rdi(vectors.traces, rdi_words)
-                din.write(din_lines(vectors.pdi, vectors.sdi, random_words, output_bytes))
+                din.write(as_lines(source.for_wrapper(vectors, rdi, rdi_words)))
                 classes.write((vectors.labels + np.uint8(ord("0"))).tobytes())
                 reached(vectors.traces.stop)
     return source.seed
 
 
 def _check_count(traces: int) -> None:
-    if not isinstance(traces, int | np.integer) or traces < 1:
+    if traces < 1:
         raise InputError(f"the number of traces must be a whole number from 1 up, not {traces!r}")

@@ -1,32 +1,25 @@
 """What the capture loop needs from a bench."""
 
-from dataclasses import dataclass
 from typing import Any, Protocol
 
-import numpy as np
 from numpy.typing import NDArray
 
-from fobos.ciphers import Bytes
 from fobos.store.info import RunInfo
 from fobos.vectors.source import Vectors
 
-
-@dataclass(frozen=True)
-class Measurement:
-    traces: NDArray[Any]
-    do: Bytes
-    """Traces x words x bytes, in shares."""
-    busy_cycles: NDArray[np.uint32]
+Columns = dict[str, NDArray[Any]]
 
 
 class Bench(Protocol):
     """A bench that is set up for one campaign."""
 
-    @property
-    def info(self) -> RunInfo: ...
+    info: RunInfo
+    control: Columns
+    """Traces and labels that prove that the bench can see, if it needs such proof."""
+    batch_size: int
+    """A batch never crosses a multiple of this."""
+    repeatable: bool
+    """Whether a vector always gives the same trace."""
 
-    @property
-    def batch_size(self) -> int:
-        """A batch never crosses a multiple of this."""
-
-    def measure(self, vectors: Vectors) -> Measurement: ...
+    def measure(self, vectors: Vectors) -> Columns:
+        """At least `traces` and `outputs/do`, as docs/run-file.md describes them."""

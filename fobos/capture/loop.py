@@ -2,24 +2,22 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fobos.capture.bench import Bench
-from fobos.errors import CoreError, InputError
+from fobos.capture.bench import Bench, Columns
+from fobos.errors import CoreError, FobosError, InputError
 from fobos.progress import note, progress
 from fobos.store.run import Run
 from fobos.store.writer import RunWriter, creating, resize
 from fobos.vectors.sharing import check_output
-from fobos.vectors.source import VectorSource
+from fobos.vectors.source import Vectors, VectorSource
 
 
 def start_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> None:
     """Replaces `path` only once the bench has given a right answer."""
-    first = _measure(source, bench, range(1))
-    with creating(path, bench.info, traces, first, {}) as writer:
+    first = _measure(source, bench, range(min(traces, bench.batch_size)))
+    with creating(path, bench.info, traces, first, bench.control) as writer:
         writer.commit(first)
     _fill(source, bench, path, traces)
 
@@ -27,7 +25,7 @@ def start_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> No
 def resume_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> None:
     with Run(path) as run:
         _check_same_campaign(run, source, bench)
-        if len(run) >= traces and (len(run) > traces or run.planned == traces):
+        if len(run) > traces or len(run) == run.planned == traces:
             return
         planned = run.planned
     if planned != traces:
@@ -43,36 +41,34 @@ def _fill(source: VectorSource, bench: Bench, path: Path, traces: int) -> None:
                     stop = min(start - start % bench.batch_size + bench.batch_size, traces)
                     writer.commit(_measure(source, bench, range(start, stop)))
                     reached(stop)
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, FobosError):
             note(f"{path} keeps {writer.committed:,} of {traces:,} traces; --resume goes on.")
             raise
 
 
-def _measure(source: VectorSource, bench: Bench, traces: range) -> dict[str, NDArray[Any]]:
+def _measure(source: VectorSource, bench: Bench, traces: range) -> Columns:
     vectors = source.batch(traces)
     measured = bench.measure(vectors)
-    if fault := check_output(vectors.streams["do"], measured.do, source.core.shares):
+    if fault := check_output(vectors.streams["do"], measured["outputs/do"], source.core.shares):
         raise CoreError(f"{source.core.name} is wrong in trace {traces[fault[0]]}: {fault[1]}")
-    return {
-        "traces": measured.traces,
-        "labels": vectors.labels,
-        "busy_cycles": measured.busy_cycles,
-        "inputs/pdi": vectors.pdi,
-        "inputs/sdi": vectors.sdi,
-        "outputs/do": measured.do,
-    }
+    return measured | _inputs(vectors)
+
+
+def _inputs(vectors: Vectors) -> Columns:
+    return {"labels": vectors.labels, "inputs/pdi": vectors.pdi, "inputs/sdi": vectors.sdi}
 
 
 def _check_same_campaign(run: Run, source: VectorSource, bench: Bench) -> None:
     refusal = f"cannot resume {run.path}"
     old, new = run.info.conditions(), bench.info.conditions()
     for what in old:
-        if old[what] != new[what]:
+        if old[what] != new.get(what):
             raise InputError(f"{refusal}: this capture differs from it in {what}")
     if run.info.campaign and run.info.campaign.seed != source.seed:
         raise InputError(f"{refusal}: its seed is {run.info.campaign.seed}, not {source.seed}")
     # Settings cannot show that a later release draws or simulates in another way. This does.
-    last = slice(len(run) - 1, len(run))
-    for name, rows in _measure(source, bench, range(last.start, last.stop)).items():
-        if not np.array_equal(rows, run.columns[name][last]):
+    last = range(len(run) - 1, len(run))
+    again = _measure(source, bench, last) if bench.repeatable else _inputs(source.batch(last))
+    for name, rows in again.items():
+        if not np.array_equal(rows, run.columns[name][last.start :]):
             raise InputError(f"{refusal}: its last trace, repeated, has other {name}")

@@ -5,10 +5,10 @@ import traceback
 
 import click
 
-from fobos.cli import analyse, campaigns, cores, runs
+from fobos.cli import analyse, campaigns, cores, lab, runs
+from fobos.cli.common import ERROR_STATUS
 from fobos.errors import FobosError
 
-ERROR_STATUS = 2
 INTERRUPTED_STATUS = 130
 
 
@@ -27,6 +27,8 @@ for command in (
     analyse.ttest,
     analyse.power,
     cores.core,
+    lab.doctor,
+    lab.emulate,
 ):
     fobos.add_command(command)
 

@@ -34,6 +34,7 @@ _masks_option = click.option(
 @click.option("--model", type=click.Choice(["glitch", "settled"]), help="glitch unless given.")
 @click.option("--noise", type=float, metavar="X", help="Added Gaussian noise, in toggles.")
 @click.option("--delay-seed", type=click.IntRange(0), metavar="S", help="Picks the gate delays.")
+@click.option("--bitstream", type=common.FILE, help="Program the lab's DUT with this first.")
 @click.option("--resume", is_flag=True, help="Continue or extend RUN, with its own settings.")
 @common.force_option
 @common.json_option
@@ -52,7 +53,7 @@ def capture(as_json: bool, **options: Any) -> None:
 @_recipe_option
 @_seed_option
 @_masks_option
-@click.option("--rdi/--no-rdi", default=True, help="Leave rdi out for a wrapper with a PRNG.")
+@click.option("--rdi", type=click.Choice(["fifo", "prng"]), help="rdi words (default), or a seed.")
 @common.force_option
 @common.json_option
 def vectors(folder: Path, as_json: bool, **options: Any) -> None:

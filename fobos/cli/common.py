@@ -12,6 +12,8 @@ import click
 if TYPE_CHECKING:
     from fobos.store.run import Summary
 
+ERROR_STATUS = 2
+
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 

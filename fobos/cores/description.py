@@ -17,8 +17,9 @@ Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 class Core(Record):
     name: str
     cipher: str
-    top: Identifier
-    sources: list[Path] = Field(min_length=1)
+    top: Identifier = "LWC"
+    sources: list[Path] = Field([])
+    """Without any, the core can run only from a ready bitstream."""
     parameters: dict[Identifier, Annotated[int, Field(ge=0, lt=2**31)]] = Field({})
     width: Literal[8, 16, 32] = 32
     """Bits of one share on pdi, sdi and do."""

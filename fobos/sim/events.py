@@ -152,7 +152,7 @@ def _settle(machine: Machine) -> int:
     """Unsigned indices spare numba its check for negative ones; the inner loops never branch."""
     _, values, state, first_reader, readers, wheel, filled, touched, _, _ = machine
     size, one = len(values) + 1, np.uint32(1)
-    toggles = quiet = now = 0
+    toggles, quiet, now = np.int64(0), 0, 0
     while quiet < _SLOTS:
         now = (now + 1) % _SLOTS
         start, stop = np.uint64(now * size), np.uint64(filled[now])
@@ -181,4 +181,4 @@ def _settle(machine: Machine) -> int:
             slot = np.uint32((now + (word >> _DELAY)) & (_SLOTS - 1))
             wheel[filled[slot]] = net
             filled[slot] += changed
-    return toggles
+    return int(toggles)

@@ -1,4 +1,7 @@
-"""Vectors as lines of FOBOS's dinFile.txt, the words that its DUT wrapper takes."""
+"""Vectors as FOBOS's DUT wrapper takes them, and as lines of its dinFile.txt."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -7,24 +10,59 @@ from fobos.errors import InputError
 
 PDI, SDI, RDI, EXPECT_OUTPUT, COMMAND = 0x00C0, 0x00C1, 0x00C2, 0x0081, 0x0080
 START = 0x0001
+SEED_BYTES = 20  # Trivium's key and IV
 _MAX_BYTES = 0xFFFF  # every parameter is one 16-bit word
+_NAMES = {PDI: "pdi", SDI: "sdi", RDI: "rdi", EXPECT_OUTPUT: "output"}
 
 
-def din_lines(pdi: Bytes, sdi: Bytes, rdi: Bytes, output_bytes: int) -> bytes:
-    """Each bus is traces x words x bytes. A bus without words is left out."""
+class Instruction(NamedTuple):
+    word: int
+    value: int | Bytes
+    """For a FIFO, its bytes, with a row for each trace."""
 
-    def instruction(word: int, parameter: int, what: str) -> Bytes:
-        if parameter > _MAX_BYTES:
-            remedy = "a shorter recipe" + (", or --no-rdi" if word == RDI else "")
-            raise InputError(
-                f"a vector has {parameter:,} bytes of {what}, but FOBOS's format takes "
-                f"{_MAX_BYTES:,}; use {remedy}"
-            )
-        return np.tile(np.array([word, parameter], ">u2").view(np.uint8), (len(pdi), 1))
 
+def instructions(
+    pdi: Bytes, sdi: Bytes, rdi: Bytes, output_bytes: int, rdi_first: bool = False
+) -> list[Instruction]:
+    """A bus without words is left out. A seed goes first, so that the PRNG is warm at the start."""
+    buses = [(PDI, pdi), (SDI, sdi)]
+    buses.insert(0 if rdi_first else 2, (RDI, rdi))
+    loads = [Instruction(word, bus.reshape(len(bus), -1)) for word, bus in buses if bus.size]
+    return [*loads, Instruction(EXPECT_OUTPUT, output_bytes), Instruction(COMMAND, START)]
+
+
+def encode(vector: Sequence[Instruction], traces: int) -> Bytes:
+    """Traces x bytes."""
     parts = []
-    for word, name, bus in (PDI, "pdi", pdi), (SDI, "sdi", sdi), (RDI, "rdi", rdi):
-        if bus.size:
-            parts += [instruction(word, bus[0].size, name), bus.reshape(len(bus), -1)]
-    parts += [instruction(EXPECT_OUTPUT, output_bytes, "output"), instruction(COMMAND, START, "")]
-    return "".join(f"{row.tobytes().hex().upper()}\n" for row in np.hstack(parts)).encode()
+    for word, value in vector:
+        parameter = value if isinstance(value, int) else value.shape[1]
+        if parameter > _MAX_BYTES:
+            raise InputError(
+                f"a vector has {parameter:,} bytes of {_NAMES[word]}, but FOBOS's format takes "
+                f"{_MAX_BYTES:,}; use a shorter recipe" + (", or a PRNG" if word == RDI else "")
+            )
+        parts.append(np.tile(np.array([word, parameter], ">u2").view(np.uint8), (traces, 1)))
+        parts += [] if isinstance(value, int) else [value]
+    return np.hstack(parts)
+
+
+def decode(vector: bytes) -> list[Instruction]:
+    found, place = [], 0
+    while place < len(vector):
+        word, value = (int.from_bytes(vector[start : start + 2]) for start in (place, place + 2))
+        is_fifo = word & 0xFFF0 == PDI
+        start, place = place + 4, place + 4 + value * is_fifo
+        if place > len(vector):
+            raise InputError(f"the vector ends inside its instruction at byte {start - 4}")
+        data = np.frombuffer(vector[start:place], np.uint8)[None]
+        found.append(Instruction(word, data if is_fifo else value))
+    return found
+
+
+def output_length(vector: bytes) -> int:
+    """In bytes."""
+    return int(dict(decode(vector))[EXPECT_OUTPUT])
+
+
+def as_lines(vectors: Bytes) -> bytes:
+    return "".join(f"{row.tobytes().hex().upper()}\n" for row in vectors).encode()

@@ -8,7 +8,9 @@ import numpy as np
 
 from fobos.ciphers import Bytes
 from fobos.cores.description import Core
+from fobos.cores.gateware import RdiSource
 from fobos.errors import InputError
+from fobos.vectors.din_file import SEED_BYTES, encode, instructions
 from fobos.vectors.protocol import MAX_SEGMENT_BYTES, Aead, Bus, Stream, frame
 from fobos.vectors.randomness import Randomness
 from fobos.vectors.recipe import Choice, FieldName, Recipe, SizedChoice
@@ -110,11 +112,17 @@ class VectorSource:
         sdi = share(streams["sdi"], self.core.shares, masks, "sdi")
         return Vectors(traces, labels, operations, streams, pdi, sdi)
 
-    def rdi(self, traces: range, words: int) -> Bytes:
-        """Traces x words x bytes, for a wrapper that takes its randomness from the host."""
-        word_bytes = -(-self.core.random_bits // 8)
-        drawn = Randomness(self.seed, traces).bytes("rdi words", words * word_bytes)
-        return drawn.reshape(len(traces), words, word_bytes) * np.uint8(self.masks)
+    def for_wrapper(self, vectors: Vectors, rdi: RdiSource, rdi_words: int) -> Bytes:
+        """Traces x bytes. The rdi is a seed for the wrapper's PRNG, or that many words."""
+        size = SEED_BYTES if rdi == "prng" else rdi_words * -(-self.core.random_bits // 8)
+        drawn = Randomness(self.seed, vectors.traces).bytes(
+            "rdi", size * bool(self.core.random_bits)
+        )
+        output_bytes = vectors.streams["do"].words[0].size * self.core.shares
+        vector = instructions(
+            vectors.pdi, vectors.sdi, drawn * np.uint8(self.masks), output_bytes, rdi == "prng"
+        )
+        return encode(vector, len(vectors.traces))
 
     @staticmethod
     def _never_zero(error: Bytes, free_bits: Bytes) -> Bytes:

@@ -22,15 +22,18 @@ def load_known_answers(cipher: str) -> list[Aead]:
     return [Aead(False, key, nonce, ad, pt, ct, tag) for key, nonce, ad, pt, ct, tag in cases]
 
 
-def check_known_answers(simulator: Simulator, stalls: bool = False) -> int:
-    """Encrypts and decrypts each case, and tries a tag with one wrong bit. Returns their number."""
-    cases = load_known_answers(simulator.core.cipher)
+def known_answer_scripts(cipher: str) -> list[tuple[str, list[Aead]]]:
+    """Each case encrypted, decrypted, and decrypted with one wrong bit in its tag."""
     scripts = []
-    for index, case in enumerate(cases):
+    for index, case in enumerate(load_known_answers(cipher)):
         wrong = case.tag.copy()
         wrong[0, index % wrong.size] ^= 1 << index // wrong.size % 8
         decryption = replace(case, decrypt=True)
         for operation in case, decryption, replace(decryption, tag=wrong, authentic=False):
             scripts.append((f"known answer {index + 1} ({operation.name})", [operation]))
-    run_scripts(simulator, scripts, stalls)
-    return len(cases)
+    return scripts
+
+
+def check_known_answers(simulator: Simulator, stalls: bool = False) -> int:
+    """Returns the number of operations that were right; a wrong one raises."""
+    return len(run_scripts(simulator, known_answer_scripts(simulator.core.cipher), stalls).do)

@@ -23,6 +23,7 @@ module rdi_source #(
     output wire          valid_o,
     input  wire          ready_i
 );
+  genvar b;
   generate
     if (PRNG != 0) begin : generator
       reg [159:0] seed_q;
@@ -39,10 +40,22 @@ module rdi_source #(
         end
       end
 
-      trivium #(.W(RW)) prng (
-          .clk(clk), .reseed_i(reseed_q), .seed_i(seed_q), .live_i(live_q),
-          .word_o(word_o), .valid_o(warm_o), .ready_i(running_i && ready_i)
-      );
+      // Up to 64 steps of Trivium do not depend on each other. More would stack XOR on XOR, whose
+      // glitches would draw more power than the core, and drown its leaks.
+      localparam BANKS = (RW + 63) / 64, W = RW < 64 ? RW : 64;
+      /* verilator lint_off UNUSEDSIGNAL */  // the last bank may give more than is needed
+      wire [BANKS*W-1:0] words;
+      /* verilator lint_on UNUSEDSIGNAL */
+      wire [BANKS-1:0] warm;
+      for (b = 0; b < BANKS; b = b + 1) begin : bank
+        localparam [7:0] NUMBER = b;
+        trivium #(.W(W)) prng (
+            .clk(clk), .reseed_i(reseed_q), .seed_i(seed_q ^ {152'h0, NUMBER & {8{live_q}}}),
+            .live_i(live_q), .word_o(words[b*W+:W]), .valid_o(warm[b]), .ready_i(running_i && ready_i)
+        );
+      end
+      assign word_o     = words[RW-1:0];
+      assign warm_o     = &warm;
       assign valid_o    = running_i;
       assign overflow_o = 1'b0;
       assign partial_o  = 1'b0;

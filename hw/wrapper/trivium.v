@@ -2,7 +2,7 @@
 // The seed is K80..K1 and then IV80..IV1, and bit 0 of a word comes first in the key stream.
 // With live_i low the state's three constant ones are left out, so a zero seed gives only zeros.
 module trivium #(
-    parameter W = 192
+    parameter W = 64
 ) (
     input  wire         clk,
     input  wire         reseed_i,

@@ -1,6 +1,5 @@
 """Nothing is lost, and a trace depends on the seed and its index alone."""
 
-import dataclasses
 import itertools
 import os
 import subprocess
@@ -120,12 +119,12 @@ def test_a_wrong_output_stops_the_capture_and_is_not_stored(cli, monkeypatch):
 
     def faulty(bench, vectors):
         measured = measure(bench, vectors)
-        wrong = np.array(vectors.traces)[:, None, None] == 40
-        return dataclasses.replace(measured, do=measured.do ^ wrong)
+        wrong = np.array(vectors.traces)[:, None, None] == 4000
+        return measured | {"outputs/do": measured["outputs/do"] ^ wrong}
 
     monkeypatch.setattr(virtual.VirtualBench, "measure", faulty)
-    cli("capture ascon-128 -n 50 -o run.h5").refused("wrong in trace 40", "do word 0")
-    assert committed("run.h5") <= 40
+    cli("capture ascon-128 -n 5000 -o run.h5").refused("wrong in trace 4000", "do word 0")
+    assert committed("run.h5") <= 4000
 
 
 def test_the_seed_is_new_unless_given_and_is_stored(cli):

@@ -17,7 +17,7 @@ from tests.support import ascon, ascon_simulator
 @pytest.mark.parametrize("stalls", [False, True])
 @pytest.mark.parametrize(("shares", "width"), [(1, 32), (2, 32), (3, 32), (1, 8), (2, 8), (2, 16)])
 def test_known_answers_both_ways_and_a_wrong_tag(shares, width, stalls):
-    assert check_known_answers(ascon_simulator(shares, width), stalls) == 50
+    assert check_known_answers(ascon_simulator(shares, width), stalls) == 3 * 50
 
 
 @pytest.mark.parametrize(("shares", "width"), [(1, 32), (2, 32), (2, 8)])

@@ -105,9 +105,13 @@ def test_wrapper_with_fifos_of_full_size(simulate):
     simulate("sim_wrapper", "dut_wrapper", WRAPPER, only, SHARES=1, RW=8, PRNG=0)
 
 
-@pytest.mark.parametrize("rdi_bits", [40, 192])
+@pytest.mark.parametrize("rdi_bits", [40, 64])
 def test_prng(simulate, rdi_bits):
     simulate("sim_prng", "dut_wrapper", WRAPPER, RW=rdi_bits)
+
+
+def test_prng_of_several_banks(simulate):
+    simulate("sim_prng_banks", "dut_wrapper", WRAPPER, RW=192)
 
 
 @pytest.mark.parametrize("half_duplex", [0, 1], ids=["full-duplex", "half-duplex"])

@@ -1,0 +1,101 @@
+"""Checking a lab, and emulating one."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from fobos.api.arguments import checked
+from fobos.capture.bench_file import load_bench
+from fobos.capture.checks import Checks
+from fobos.capture.rehearsal import rehearse
+from fobos.capture.rig import Rig
+from fobos.cores.description import load_core
+from fobos.cores.gateware import RdiSource
+from fobos.emulator.bench_file import bench_text, is_emulated_bench
+from fobos.emulator.boards import Boards
+from fobos.emulator.lab import FAULTS, EmulatedLab, serve_lab
+from fobos.emulator.supply import peak_volts
+from fobos.errors import CoreError, InputError, LabError
+from fobos.files import refuse_existing, replacing
+from fobos.lab.settings import LabSettings
+from fobos.progress import note
+from fobos.vectors.randomness import new_seed
+from fobos.vectors.recipe import load_recipe
+from fobos.vectors.source import VectorSource
+
+_NOISE = 0.005  # of the signal's peak
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    ok: bool
+    text: str
+    """What was found or, if it is not ok, what to fix."""
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    findings: list[Finding]
+    """Up to the first that is not ok, since each check builds on those before."""
+    proposal: dict[str, float]
+    """range_volts and centre_volts, if the checks got that far."""
+
+    @property
+    def ok(self) -> bool:
+        return self.findings[-1].ok
+
+
+@checked
+def doctor(
+    bench: str | Path, core: str | Path | None = None, recipe: str | Path = "default"
+) -> Diagnosis:
+    """Makes the checks that a capture makes. The core is the bench file's unless given."""
+    settings = load_bench(bench)
+    if not isinstance(settings, LabSettings):
+        raise InputError(f"{bench} is a virtual bench, which has nothing to check")
+    core = core or settings.dut.core
+    source = VectorSource(load_core(core), load_recipe(recipe), new_seed(), True) if core else None
+    findings = []
+    with closing(Rig(settings)) as rig:
+        checks = Checks(rig, source)
+        for name, check in checks:
+            note(f"Checking {name}")
+            try:
+                findings.append(Finding(name, True, check()))
+            except (LabError, CoreError) as error:
+                findings.append(Finding(name, False, str(error)))
+                break
+        else:
+            if source is None:
+                remedy = "name its core in the command, or as `core` in the bench file's [dut]"
+                findings.append(Finding("DUT", False, f"not checked; {remedy}"))
+    return Diagnosis(findings, checks.proposal)
+
+
+@contextmanager
+def emulate(
+    core: str | Path,
+    bench_out: str | Path,
+    *,
+    scope: str = "keysight",
+    rdi: RdiSource = "prng",
+    faults: Sequence[str] = (),
+    force: bool = False,
+) -> Iterator[EmulatedLab]:
+    """Serves a lab on loopback until the block ends, and writes a bench file for it."""
+    description, path = load_core(core), Path(bench_out)
+    if unknown := set(faults) - set(FAULTS):
+        raise InputError(f"{min(unknown)!r} is not a fault; there are {', '.join(FAULTS)}")
+    refuse_existing(path, force or is_emulated_bench(path))
+    rehearsal = rehearse(VectorSource(description, load_recipe("default"), 0, True))
+    boards = Boards(description, rdi)
+    wrapper_nets = boards.net_count - rehearsal.netlist.net_count  # a toggle each is ample
+    peak = peak_volts(int(rehearsal.trial.toggles.max()) + wrapper_nets, boards.flip_flops)
+    with serve_lab(boards, scope, _NOISE * peak) as lab:
+        lab.faults.update(faults)
+        name = str(Path(core).resolve()) if Path(core).is_file() else str(core)
+        with replacing(path) as draft:
+            draft.write_text(bench_text(lab, name, rdi, peak), encoding="utf-8")
+        yield lab

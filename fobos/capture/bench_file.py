@@ -1,0 +1,21 @@
+"""Reading a bench file of either kind."""
+
+from pathlib import Path
+
+from fobos.files import read_table, validate
+from fobos.lab.settings import LabSettings
+from fobos.paths import DATA, built_in_or_file
+from fobos.store.info import VirtualSettings
+
+
+def load_bench(
+    name: str | Path, usual: VirtualSettings | None = None
+) -> VirtualSettings | LabSettings:
+    """A virtual bench takes the keys that its file lacks from `usual`, or the defaults."""
+    path = built_in_or_file(name, "configs/*.toml", "bench")
+    table = read_table(path)
+    if table.get("kind", "lab" if "control" in table else "virtual") != "virtual":
+        return validate(LabSettings, {"kind": "lab"} | table, str(path))
+    defaults = usual.model_dump() if usual else read_table(DATA / "configs" / "virtual.toml")
+    values = {key: value for key, value in (defaults | table).items() if key != "kind"}
+    return validate(VirtualSettings, values, str(path))

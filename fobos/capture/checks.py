@@ -1,0 +1,223 @@
+"""The checks of a lab, in order. `fobos doctor` shows them, and every capture passes them first."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fobos.analysis.control import judge_control
+from fobos.analysis.health import Health
+from fobos.capture.bench import Columns
+from fobos.capture.dut import Dut, check_answers
+from fobos.capture.rehearsal import rehearse
+from fobos.capture.rig import Rig
+from fobos.errors import LabError
+from fobos.lab.board import EMPTY_VECTOR
+from fobos.progress import progress
+from fobos.vectors.source import VectorSource
+
+Check = tuple[str, Callable[[], str]]
+"""A name, and a function that returns what it found or raises what to fix."""
+
+_TRIAL_SEED_OFFSET = 2**60  # keeps the trial vectors apart from the campaign's
+_TRIAL_TRACES = 8
+_FIRST_CONTROL_TRACES = 40
+_WRAPPER_CYCLES = 8  # that another wrapper may add to a core's time
+_CYCLES_WITHOUT_CORE = 1000
+_HEADROOM = 1.5
+
+
+class Checks:
+    """What each check learns stays here for the next ones, and for the capture."""
+
+    control: Columns
+    control_kind: Literal["masks-off", "idle"]
+    signal: Columns
+    """Traces of an idle DUT (label 0) and of a working one."""
+
+    def __init__(self, rig: Rig, campaign: VectorSource | None) -> None:
+        self._rig, self._campaign = rig, campaign
+        self._cycles, self._filler = _CYCLES_WITHOUT_CORE, EMPTY_VECTOR
+        self.rehearsal = rehearse(campaign) if campaign and campaign.core.sources else None
+        self.dut = Dut(rig.settings.dut, self.rehearsal)
+        self.notes: list[str] = []
+        self.proposal: dict[str, float] = {}
+
+    def __iter__(self) -> Iterator[Check]:
+        yield "link", self._link
+        if self._campaign:
+            yield "DUT", self._answers
+            yield "known answers", self._known_answers
+        yield "scope", self._scope
+        yield "no self-trigger", self._quiet
+        yield "trigger", self._trigger
+        if self._campaign:
+            yield "window", self._window
+            yield "clipping", self._clipping
+            yield "signal", self._signal
+            if self._campaign.core.shares > 1 and self._campaign.differing_fields:
+                yield "masks-off control", self._masks_off
+
+    def _trial(self, masks: bool = True) -> VectorSource:
+        assert self._campaign is not None
+        core, recipe, seed = self._campaign.core, self._campaign.recipe, self._campaign.seed
+        return VectorSource(core, recipe, seed + _TRIAL_SEED_OFFSET, masks and self._campaign.masks)
+
+    def _link(self) -> str:
+        self._rig.connect_board()
+        return f"{self._rig.board.identity}; the DUT runs at {self._rig.board.clock_hz:,.0f} Hz"
+
+    def _answers(self) -> str:
+        source, rig = self._trial(), self._rig
+        self._filler = self.dut.encode(source, source.batch(range(1)))
+        vectors = source.batch(
+            range(min(_TRIAL_TRACES, rig.board.capacity(self._filler.tobytes())))
+        )
+        answers = rig.operate(self.dut.encode(source, vectors))
+        check_answers(answers.outputs, vectors.streams["do"], source.core.shares, "the recipe")
+
+        measured = answers.busy_cycles
+        simulated = self.rehearsal.trial.busy_cycles if self.rehearsal else None
+        if measured is not None and simulated is not None:
+            low, high = simulated.min() - np.ptp(simulated), simulated.max() + np.ptp(simulated)
+            if not low <= measured.mean() <= high + _WRAPPER_CYCLES:
+                self.rehearsal, simulated = None, None
+                self.notes.append(
+                    f"The DUT is busy for {measured.max():,} cycles and the core's sources for "
+                    f"{high:,}, so the bitstream holds another design than they do."
+                )
+        self._cycles = self._window_cycles(measured, simulated)
+        found = "its outputs are right"
+        found += f"; it is busy for {measured.max():,} cycles" if measured is not None else ""
+        return " ".join([found, *self.notes])
+
+    def _window_cycles(self, measured: NDArray[Any] | None, simulated: NDArray[Any] | None) -> int:
+        """With room for timing that varies, and for the edge after the last output word."""
+        given = self._rig.settings.dut.window_cycles
+        known = [busy for busy in (measured, simulated) if busy is not None]
+        if measured is None:
+            self.notes.append("The controller counts no busy cycles, so timing was not tested.")
+        if not known:
+            if given is None:
+                raise LabError("nothing tells how long the core works; set window_cycles in [dut]")
+            return given
+        busy = np.concatenate(known).astype(int)
+        if given is not None and given < busy.max():
+            raise LabError(
+                f"window_cycles = {given:,} does not cover the operation's {busy.max():,}"
+            )
+        return given or int(busy.max() + np.ptp(busy)) + (
+            _WRAPPER_CYCLES if measured is None else 1
+        )
+
+    def _known_answers(self) -> str:
+        return f"{self.dut.check_known_answers(self._rig, self._trial())} are right"
+
+    def _scope(self) -> str:
+        self._rig.connect_scope()
+        self._rig.aim(self._cycles, self._filler, segmented=False)
+        return self._rig.scope.identity
+
+    def _quiet(self) -> str:
+        self._rig.persist(self._rig.expect_no_trigger)
+        return "armed without the DUT, it stays quiet"
+
+    def _trigger(self) -> str:
+        self._rig.persist(lambda: self._rig.record_with_idle(self._filler, [True]))
+        return "the controller's trigger reaches it"
+
+    def _window(self) -> str:
+        rig, source = self._rig, self._trial()
+        rig.aim(self._cycles, self._filler, segmented=True)
+        self._sample = self._recorded(source, range(max(_TRIAL_TRACES, rig.batch_size)))["traces"]
+        samples = self._sample.shape[1]
+        if samples < self._cycles:
+            raise LabError(
+                f"the scope takes only {samples:,} samples in {self._cycles:,} cycles, and would "
+                "miss some; lower clock_hz or segments, or raise sample_rate_hz"
+            )
+        return f"{samples:,} samples cover all {self._cycles:,} cycles; {rig.batch_size} a batch"
+
+    def _clipping(self) -> str:
+        scale, readback = self._rig.scale, self._rig.readback
+        assert scale is not None
+        health = Health(self._sample.shape[1], scale.limits)
+        health.update(self._sample)
+        ends = np.array([self._sample.min(), self._sample.max()])
+        low, high = ends * scale.volts_per_code + scale.offset_volts
+        span, centre = _HEADROOM * abs(high - low), (low + high) / 2
+        if health.clipping():
+            span, centre = 3 * float(readback["range_volts"]), float(readback["centre_volts"])
+        self.proposal = {
+            "range_volts": float(f"{span:.2g}"),
+            "centre_volts": float(f"{centre:.3g}"),
+        }
+        advice = " and ".join(f"{key} = {value:g}" for key, value in self.proposal.items())
+        if health.clipping():
+            raise LabError(f"the signal is clipped; check the probe, or try {advice}")
+        return f"none; the signal spans {low:.3g} to {high:.3g} V, so {advice} would fit"
+
+    def _signal(self) -> str:
+        rig, source = self._rig, self._trial()
+
+        def take(traces: range) -> Columns:
+            working = np.random.default_rng(traces.start).permutation(len(traces)) % 2 == 1
+            parts = []
+            for rows in _batches(traces, rig.batch_size):
+                vectors = self.dut.encode(source, source.batch(rows))
+                idle = ~working[rows.start - traces.start : rows.stop - traces.start]
+                parts.append(rig.persist(functools.partial(rig.record_with_idle, vectors, [*idle])))
+            return {"traces": np.concatenate(parts), "labels": working.astype(np.uint8)}
+
+        self.control_kind = "idle"
+        found = self._until_it_leaks(
+            take,
+            "a working DUT looks like an idle one",
+            "check the probe, its channel, and that it is on the core's supply",
+        )
+        self.signal = self.control
+        return f"a working DUT differs from an idle one: {found}"
+
+    def _masks_off(self) -> str:
+        self.control_kind = "masks-off"
+        found = self._until_it_leaks(
+            functools.partial(self._recorded, self._trial(masks=False)),
+            "the core does not leak even with its masks off",
+            "so no pass would count; improve the probe or the range, or raise control_traces",
+        )
+        return f"it leaks, as it must: {found}"
+
+    def _recorded(self, source: VectorSource, traces: range) -> Columns:
+        parts, rig = [], self._rig
+        for rows in _batches(traces, rig.batch_size):
+            vectors = source.batch(rows)
+            taken = rig.persist(functools.partial(rig.record, self.dut.encode(source, vectors)))
+            check_answers(
+                taken["outputs/do"], vectors.streams["do"], source.core.shares, "the recipe"
+            )
+            parts.append({"traces": taken["traces"], "labels": vectors.labels})
+        return _joined(parts)
+
+    def _until_it_leaks(self, take: Callable[[range], Columns], failure: str, remedy: str) -> str:
+        most, parts, count = self._rig.settings.control_traces, [], 0
+        with progress("Control", most) as reached:
+            while count < most:
+                stop = min(max(2 * count, _FIRST_CONTROL_TRACES), most)
+                parts.append(take(range(count, stop)))
+                reached(count := stop)
+                self.control = _joined(parts)
+                result = judge_control(**self.control)
+                found = f"|t| = {abs(result.max_t or 0):.1f} in {count:,} traces"
+                if result.verdict == "leakage":
+                    return found
+        raise LabError(f"{failure} ({found}); {remedy}")
+
+
+def _batches(traces: range, size: int) -> list[range]:
+    return [traces[start : start + size] for start in range(0, len(traces), size)]
+
+
+def _joined(parts: list[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

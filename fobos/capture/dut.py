@@ -1,0 +1,77 @@
+"""A core on the DUT board: what it is sent, and whether it answers rightly."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fobos.capture.rehearsal import Rehearsal
+from fobos.capture.rig import Rig
+from fobos.ciphers import Bytes
+from fobos.errors import CoreError, InputError, LabError
+from fobos.lab.settings import DutSettings
+from fobos.vectors.protocol import Aead, Bus, Stream, frame
+from fobos.vectors.randomness import Randomness
+from fobos.vectors.sharing import check_output, share
+from fobos.vectors.source import Vectors, VectorSource
+from fobos.verify.known_answers import known_answer_scripts
+
+_NOTICES = {
+    1: "its pdi FIFO overflowed; use a shorter recipe",
+    2: "its sdi FIFO overflowed; load fewer keys",
+    3: "its rdi FIFO overflowed, or its core takes no rdi; check the bitstream, or use a PRNG",
+    4: "the output does not fit its FIFO; use a shorter recipe",
+    5: "the bytes are not whole words; check width, shares and rdi against the bitstream",
+    6: "it met an unknown instruction; check the link's wires and the clock rate",
+}
+
+
+class Dut:
+    def __init__(self, settings: DutSettings, rehearsal: Rehearsal | None) -> None:
+        self._rdi, self._rdi_words = settings.rdi, settings.rdi_words
+        if self._rdi_words is None and rehearsal:
+            self._rdi_words = rehearsal.trial.rdi_words
+
+    def encode(self, source: VectorSource, vectors: Vectors) -> Bytes:
+        if source.core.random_bits and self._rdi == "fifo" and self._rdi_words is None:
+            raise InputError("a core without sources needs rdi_words in the bench file's [dut]")
+        return source.for_wrapper(vectors, self._rdi, self._rdi_words or 0)
+
+    def check_known_answers(self, rig: Rig, source: VectorSource) -> int:
+        """Those no larger than an operation of the campaign, since the FIFOs may hold no more."""
+        core, campaign, count = source.core, source.batch(range(1)), 0
+        for name, operations in known_answer_scripts(core.cipher):
+            if not any(_within(operations[0], other) for other in campaign.operations):
+                continue
+            count += 1
+            streams, masks = frame(operations, core.width), Randomness(0, range(count, count + 1))
+            buses: Sequence[Bus] = ("pdi", "sdi")
+            pdi, sdi = (share(streams[bus], core.shares, masks, bus) for bus in buses)
+            vectors = Vectors(masks.traces, campaign.labels, list(operations), streams, pdi, sdi)
+            answers = rig.operate(self.encode(source, vectors))
+            check_answers(answers.outputs, streams["do"], core.shares, name)
+        return count
+
+
+def _within(operation: Aead, other: Aead) -> bool:
+    return (
+        operation.decrypt <= other.decrypt
+        and operation.ad.shape[1] <= other.ad.shape[1]
+        and operation.plaintext.shape[1] <= other.plaintext.shape[1]
+    )
+
+
+def as_words(outputs: Bytes, expected: Stream) -> Bytes:
+    """Traces x words x bytes, unless the wrapper sent a notice in their place."""
+    notices = (outputs[:, 0] == 0xBA) & (outputs[:, 1:2] >> 4 == 0xD).all(axis=1)
+    for row in outputs[notices]:
+        if (cause := _NOTICES.get(row[1] & 15)) and np.array_equal(row[2:], row[:-2]):
+            raise LabError(f"the DUT's wrapper refused the vector: {cause}")
+    return outputs.reshape(*expected.words.shape[:2], -1)
+
+
+def check_answers(outputs: Bytes, expected: Stream, shares: int, what: str) -> None:
+    if fault := check_output(expected, as_words(outputs, expected), shares):
+        raise CoreError(
+            f"the DUT fails {what}: {fault[1]}; check that its bitstream holds this core, "
+            "the link's wires, and the clock rate"
+        )

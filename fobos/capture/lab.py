@@ -1,0 +1,92 @@
+"""The lab bench: a trace is what a scope saw while the DUT was busy."""
+
+import hashlib
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from fobos.capture.bench import Columns
+from fobos.capture.checks import Checks
+from fobos.capture.dut import as_words
+from fobos.capture.rehearsal import describe_campaign
+from fobos.capture.rig import Rig
+from fobos.capture.watch import Watch
+from fobos.errors import InputError
+from fobos.lab.programmer import program
+from fobos.lab.settings import LabSettings
+from fobos.progress import note
+from fobos.store.info import Channel, Lab, RunInfo
+from fobos.vectors.source import Vectors, VectorSource
+
+
+class LabBench:
+    repeatable = False
+
+    def __init__(self, source: VectorSource, rig: Rig, bitstream_digest: str | None) -> None:
+        checks = Checks(rig, source)
+        for name, check in checks:
+            note(f"Checked {name}: {check()}")
+        self._source, self._rig, self._dut = source, rig, checks.dut
+        traces, working = checks.signal["traces"], checks.signal["labels"] == 1
+        self._watch = Watch(traces[working], traces[~working])
+
+        settings, scale = rig.settings, rig.scale
+        assert scale is not None
+        self.control, self.batch_size = checks.control, rig.batch_size
+        self.info = RunInfo(
+            bench="lab",
+            sample_rate_hz=1 / scale.interval_s,
+            clock_hz=rig.board.clock_hz,
+            fixed_input=source.fixed_input_digest(),
+            campaign=describe_campaign(source, checks.rehearsal),
+            lab=Lab(
+                controller=rig.board.identity,
+                scope=rig.scope.identity,
+                settings=rig.readback
+                | {
+                    "trigger": settings.control.trigger,
+                    "rdi": settings.dut.rdi,
+                    "window_cycles": rig.cycles,
+                },
+                bitstream=bitstream_digest,
+                control=checks.control_kind,
+            ),
+            channel=Channel(
+                volts_per_code=scale.volts_per_code,
+                offset_volts=scale.offset_volts,
+                limits=scale.limits,
+                coupling=settings.scope.coupling,
+                **settings.probe.model_dump(),
+            ),
+            notes=checks.notes,
+        )
+
+    def measure(self, vectors: Vectors) -> Columns:
+        encoded = self._dut.encode(self._source, vectors)
+
+        def attempt() -> Columns:
+            columns = self._rig.record(encoded)
+            columns["outputs/do"] = as_words(columns["outputs/do"], vectors.streams["do"])
+            self._watch.check(columns["traces"])
+            return columns
+
+        return self._rig.persist(attempt) | {"times": np.full(len(encoded), time.time())}
+
+
+@contextmanager
+def opened_lab(
+    source: VectorSource, settings: LabSettings, bitstream: Path | None
+) -> Iterator[LabBench]:
+    digest, dut = None, settings.dut
+    if bitstream is not None:
+        if dut.board is None:
+            raise InputError("--bitstream needs `board` in the bench file's [dut]")
+        digest = hashlib.sha256(bitstream.read_bytes()).hexdigest()
+        program(bitstream, dut.board, dut.cable, dut.serial)
+    with closing(Rig(settings)) as rig:
+        yield LabBench(source, rig, digest)
+        if rig.retries:
+            note(f"{rig.retries:,} faults were met, and their batches taken again.")

@@ -1,0 +1,74 @@
+"""What a core's netlist tells about a campaign before any trace is taken."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fobos.cores.cells import read_netlist
+from fobos.cores.netlist import Netlist
+from fobos.cores.synthesis import synthesize
+from fobos.sim.lanes import LANES
+from fobos.sim.simulator import Response, Simulator, Stimulus
+from fobos.store.info import Campaign, Phase
+from fobos.vectors.randomness import sequence
+from fobos.vectors.source import Vectors, VectorSource
+from fobos.verify.known_answers import check_known_answers
+from fobos.verify.timing import cycles_per_block, find_phases
+
+_RECORDED_CYCLES = 2048
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    netlist: Netlist
+    """It has passed its known answers."""
+    trial: Response
+    cycles_per_block: float
+    phases: list[Phase]
+
+
+def rehearse(source: VectorSource) -> Rehearsal:
+    """Its seed is fixed, so that what is derived from it is the same for any campaign's seed."""
+    core = source.core
+    netlist = read_netlist(synthesize(core.sources, core.top, core.parameters))
+    settled = Simulator(core, netlist, "settled")
+    check_known_answers(settled)
+    vectors = VectorSource(core, source.recipe, 0, source.masks).batch(range(LANES))
+    stimulus = block_stimulus(vectors, vectors.traces, 0, source.masks)
+    trial = Simulator(core, netlist, "glitch").run(stimulus, _RECORDED_CYCLES)
+    return Rehearsal(
+        netlist, trial, cycles_per_block(settled), find_phases(vectors, trial.moved_at)
+    )
+
+
+def describe_campaign(source: VectorSource, rehearsal: Rehearsal | None) -> Campaign:
+    core = source.core
+    return Campaign(
+        core=core.name,
+        core_digest=rehearsal.netlist.digest() if rehearsal else None,
+        cipher=core.cipher,
+        width=core.width,
+        shares=core.shares,
+        recipe=source.recipe.model_dump(mode="json", exclude_defaults=True),
+        differing_fields=list(source.differing_fields),
+        all_random=source.all_random,
+        seed=source.seed,
+        masks=source.masks,
+        block_bits=core.model.block_bytes * 8,
+        cycles_per_block=rehearsal.cycles_per_block if rehearsal else None,
+        phases=rehearsal.phases if rehearsal else [],
+    )
+
+
+def block_stimulus(vectors: Vectors, traces: range, seed: int, masks: bool) -> Stimulus:
+    """For some of the vectors, all in one block."""
+    rows = slice(traces.start - vectors.traces.start, traces.stop - vectors.traces.start)
+    block, first_lane = divmod(traces.start, LANES)
+    return Stimulus(
+        pdi=vectors.pdi[rows],
+        sdi=vectors.sdi[rows],
+        lengths={bus: stream.words.shape[1] for bus, stream in vectors.streams.items()},
+        rdi_key=int(sequence(seed, "rdi", block).generate_state(1, np.uint64)[0]),
+        masks=masks,
+        first_lane=first_lane,
+    )

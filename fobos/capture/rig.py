@@ -1,0 +1,208 @@
+"""A control board and a scope, worked together so that each trace belongs to its vector."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fobos.capture.bench import Columns
+from fobos.ciphers import Bytes
+from fobos.errors import LabError, TransientError
+from fobos.lab.board import Answers, Board
+from fobos.lab.controller import Controller
+from fobos.lab.fobos2 import Fobos2Controller
+from fobos.lab.scopes import Capture, Scope, open_scope
+from fobos.lab.settings import LabSettings
+from fobos.progress import note
+
+Result = TypeVar("Result")
+
+ATTEMPTS = 6
+_PAUSE_S = 0.05  # before the second attempt; it doubles
+_FEWEST_SEGMENTS = 4  # two of them are thrown away
+_MARGIN = 0.02  # of the window, on either side
+_REARM_S = 20e-6
+_MAX_GAP_GROWTH = 16
+_QUIET_S = 0.5  # longer than a scope in AUTO waits before it fires by itself
+_UNEVEN = 0.25  # of the usual time between triggers; a lost or extra one changes it by half
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Of a capture's codes. It must stay the same throughout a run."""
+
+    volts_per_code: float
+    offset_volts: float
+    limits: tuple[int, int]
+    interval_s: float
+
+
+class Rig:
+    """Call connect_board, connect_scope and aim, in this order."""
+
+    board: Board
+    scope: Scope
+    scale: Scale | None
+    """Known after the first recording."""
+
+    def __init__(self, settings: LabSettings) -> None:
+        self.settings, self.retries = settings, 0
+        self._open: dict[str, Board | Scope] = {}
+        self._gap_growth = 1
+
+    def connect_board(self) -> None:
+        control = self.settings.control
+        self.board = (Controller if control.protocol == "fobos" else Fobos2Controller)(control)
+        self._open["board"] = self.board
+
+    def connect_scope(self) -> None:
+        self.scope = open_scope(self.settings.scope)
+        self._open["scope"] = self.scope
+
+    def close(self) -> None:
+        for device in self._open.values():
+            device.close()
+
+    def aim(self, cycles: int, filler: Bytes, segmented: bool) -> None:
+        """Sets the scope for operations that long. The traces of `filler` are not kept."""
+        self.cycles, self._filler, self.scale, self._seen = cycles, filler, None, set[int]()
+        period_s = 1 / self.board.clock_hz
+        self._lag_s = self.settings.control.trigger_lag_cycles * period_s
+        margin_s = (_MARGIN * cycles + 2) * period_s
+        window = -self._lag_s - margin_s, cycles * period_s + 2 * margin_s
+        most = self.board.capacity(filler.tobytes()) + 1 if segmented else 1
+        setup = self.persist(lambda: self.scope.configure(*window, most))
+        if 1 < setup.segments < _FEWEST_SEGMENTS:
+            setup = self.persist(lambda: self.scope.configure(*window, 1))
+        self.readback, self._segments = setup.readback, setup.segments
+        self.batch_size = max(self._segments - 2, 1)
+
+    def persist(self, action: Callable[[], Result]) -> Result:
+        """Repeats it from fresh connections while it meets faults that may pass."""
+        for attempt in range(ATTEMPTS):
+            try:
+                if attempt:
+                    self._reconnect()
+                return action()
+            except TransientError as error:
+                fault = error
+            self.retries += 1
+            note(f"Trying again: {fault}")
+            time.sleep(_PAUSE_S * 2**attempt)
+        raise LabError(f"{fault} (tried {ATTEMPTS} times)")
+
+    def _reconnect(self) -> None:
+        self.board.close()
+        self.connect_board()
+        if "scope" in self._open:
+            self.scope.reconnect()
+
+    def operate(self, vectors: Bytes) -> Answers:
+        """Without the scope."""
+        return self.persist(lambda: self.board.run(vectors, 0))
+
+    def expect_no_trigger(self) -> None:
+        self.scope.arm()
+        if self.scope.wait(_QUIET_S):
+            raise TransientError(_FIRES_BY_ITSELF)
+
+    def record(self, vectors: Bytes) -> Columns:
+        """One attempt at up to `batch_size` vectors."""
+        # The first segment is often a sample off, and follows a pause instead of an operation.
+        lead = int(self._segments > 1)
+        batch = np.repeat(self._filler, self._segments - lead, axis=0)
+        kept = slice(lead, lead + len(vectors))
+        batch[kept] = vectors
+        answers, capture = self._armed(lambda: self.board.run(batch, self._gap_cycles()))
+        columns: Columns = {"outputs/do": answers.outputs}
+        if answers.busy_cycles is not None:
+            self._check_spacing(capture, answers.busy_cycles)
+            columns["busy_cycles"] = answers.busy_cycles
+        columns["traces"], columns["time_offsets"] = self._cropped(capture)
+        columns["segments"] = np.arange(len(batch), dtype=np.uint16)
+        return {name: rows[kept] for name, rows in columns.items()}
+
+    def record_with_idle(self, vectors: Bytes, idle: Sequence[bool]) -> NDArray[Any]:
+        """As `record`, but the traces alone, and with the DUT in reset for some."""
+        lead = int(self._segments > 1)
+        plan = [True] * lead + list(idle) + [True] * (self.batch_size - len(idle))
+
+        def fire() -> None:
+            for row, is_idle in enumerate(plan, -lead):
+                if is_idle:
+                    self.board.run_idle(self.cycles, self._gap_cycles())
+                else:
+                    self.board.run(vectors[row : row + 1], self._gap_cycles())
+
+        return self._cropped(self._armed(fire)[1])[0][lead : lead + len(idle)]
+
+    def _gap_cycles(self) -> int:
+        """A scope's record can be much longer than asked, and it is deaf for a while after it."""
+        if self._segments == 1:
+            return 0
+        return self._gap_growth * (2 * self.cycles + math.ceil(_REARM_S * self.board.clock_hz))
+
+    def _armed(self, fire: Callable[[], Result]) -> tuple[Result, Capture]:
+        """Holds one trigger back. The scope must finish with that one, not before or after."""
+        self.scope.arm()
+        if self._segments > 1:
+            result = fire()
+        if self.scope.is_done():
+            raise TransientError(_FIRES_BY_ITSELF)
+        if self._segments > 1:
+            self.board.run(self._filler, self._gap_cycles())
+        else:
+            result = fire()
+        if not self.scope.wait(self.settings.scope.timeout_s + self.cycles / self.board.clock_hz):
+            self._gap_growth = min(2 * self._gap_growth, _MAX_GAP_GROWTH)
+            raise TransientError(
+                "the scope missed a trigger; check the trigger cable, and trigger_source and "
+                "trigger_volts in the bench file"
+            )
+        capture = self.scope.read()
+        self._check_fresh(capture)
+        return result, capture
+
+    def _check_fresh(self, capture: Capture) -> None:
+        # Flat traces are all alike; the checks on the signal name their cause.
+        live = [hash(codes.tobytes()) for codes in capture.codes if codes.min() != codes.max()]
+        if len(set(live) - self._seen) < len(live):
+            raise TransientError("the scope gave a stale trace: the same samples as an earlier one")
+        self._seen = set(live)
+
+    def _check_spacing(self, capture: Capture, busy_cycles: NDArray[np.uint32]) -> None:
+        """One lost and one extra trigger leave the count right, but not the times."""
+        if capture.trigger_s is not None and len(busy_cycles) > 2:
+            steps = np.diff(capture.trigger_s[: len(busy_cycles)])
+            pauses = steps - busy_cycles[:-1] / self.board.clock_hz
+            if np.ptp(pauses) > _UNEVEN * np.median(steps):
+                raise TransientError("the scope's trigger times are not those of the operations")
+
+    def _cropped(self, capture: Capture) -> tuple[NDArray[Any], NDArray[np.float32]]:
+        """From the sample nearest the start of each operation, and how far off that is."""
+        scale = Scale(
+            capture.volts_per_code, capture.offset_volts, capture.limits, capture.interval_s
+        )
+        if scale != (self.scale or scale):
+            raise TransientError("the scope's range or sample rate changed; leave its knobs alone")
+        self.scale = scale
+        starts = -(capture.start_s + self._lag_s) / scale.interval_s
+        firsts = starts.round().astype(int)
+        samples = math.ceil(self.cycles / self.board.clock_hz / scale.interval_s)
+        if firsts.min() < 0 or firsts.max() + samples > capture.codes.shape[1]:
+            raise TransientError(
+                f"the scope's window of {capture.codes.shape[1] * scale.interval_s:.3g} s does not "
+                "cover the operation; lower sample_rate_hz, segments or trigger_delay_cycles"
+            )
+        rows = zip(capture.codes, firsts, strict=True)
+        traces = np.stack([codes[first : first + samples] for codes, first in rows])
+        return traces, ((firsts - starts) * scale.interval_s).astype(np.float32)
+
+
+_FIRES_BY_ITSELF = (
+    "the scope triggers by itself; check the trigger cable and its ground, and raise trigger_volts"
+)

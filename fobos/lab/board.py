@@ -1,0 +1,39 @@
+"""What a capture needs from a control board."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fobos.ciphers import Bytes
+from fobos.vectors.din_file import COMMAND, EXPECT_OUTPUT, START, Instruction, encode
+
+EMPTY_VECTOR = encode([Instruction(EXPECT_OUTPUT, 4), Instruction(COMMAND, START)], 1)
+
+
+@dataclass(frozen=True)
+class Answers:
+    outputs: Bytes
+    """Traces x bytes."""
+    busy_cycles: NDArray[np.uint32] | None
+    """None from a board that does not count them."""
+
+
+class Board(Protocol):
+    """Connected, with the DUT's clock set and the DUT reset."""
+
+    identity: str
+    clock_hz: float
+    """What the DUT really gets."""
+
+    def capacity(self, vector: bytes) -> int:
+        """The most vectors like this one that `run` takes."""
+
+    def run(self, vectors: Bytes, gap_cycles: int) -> Answers:
+        """Fires one trigger for each row, or raises."""
+
+    def run_idle(self, cycles: int, gap_cycles: int) -> None:
+        """Fires one trigger, as for an operation of that length, while the DUT stays in reset."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,117 @@
+"""The driver of FOBOS 2's Basys3 controller.
+
+Its protocol has neither frames nor a checksum. After a lost byte its firmware would take whatever
+comes next for a length, and could overrun its buffer. So nothing is repeated: the capture stops.
+"""
+
+import math
+import struct
+import time
+
+import numpy as np
+
+from fobos.ciphers import Bytes
+from fobos.errors import LabError
+from fobos.lab.board import EMPTY_VECTOR, Answers
+from fobos.lab.port import BITS_PER_BYTE, Port
+from fobos.lab.settings import ControlSettings
+from fobos.vectors.din_file import output_length
+
+_BAUD = 115_200
+_PROCESS, _READ, _WRITE = 0xF001, 0xF002, 0xF003
+_OUTPUT_LENGTH, _TRIGGER_WAIT, _TRIGGER_LENGTH, _TRIGGER_MODE, _RESET_AFTER = range(5)
+_ASSERT_RESET, _RELEASE_RESET, _TIMEOUT, _CLOCK_KHZ, _TEST_MODE, _MAGIC = range(5, 11)
+_DUT_TIMED_OUT = 2
+_MAX_VECTOR_BYTES, _MAX_OUTPUT_BYTES, _MAX_TIMEOUT_S = 8192, 4096, 42
+_BATCH = 1000  # sent one by one, so any number would do
+
+
+class Fobos2Controller:
+    identity = "FOBOS 2 Basys3 controller"
+
+    def __init__(self, settings: ControlSettings) -> None:
+        self.clock_hz = settings.clock_hz
+        if self.clock_hz % 1e6 or self.clock_hz > 100e6:  # it would round down, and say nothing
+            raise LabError(
+                f"a FOBOS 2 controller makes 1 to 100 whole MHz, not {self.clock_hz:g} Hz"
+            )
+        timeout_s = min(math.ceil(settings.timeout_cycles / self.clock_hz), _MAX_TIMEOUT_S)
+        self._patience_s, self._output_bytes = settings.reply_timeout_s + timeout_s, 0
+        self._port = Port(settings.port, settings.baud or _BAUD)
+        try:
+            if self._ask(_READ, _MAGIC.to_bytes(2), 4) != bytes.fromhex("22334455"):
+                raise LabError(f"the board on {settings.port} is not a FOBOS 2 controller")
+            for parameter, value in (
+                (_CLOCK_KHZ, int(self.clock_hz) // 1000),  # first, since it resets the DUT
+                (_ASSERT_RESET, 0),
+                (_RELEASE_RESET, 0),
+                (_TEST_MODE, 0),
+                (_RESET_AFTER, 0),
+                (_TIMEOUT, timeout_s),
+                (_TRIGGER_MODE, settings.trigger_mode),
+                (_TRIGGER_WAIT, settings.trigger_delay_cycles),
+                (_TRIGGER_LENGTH, settings.trigger_length_cycles),
+            ):
+                self._set(parameter, value)
+        except BaseException:
+            self.close()
+            raise
+
+    def capacity(self, vector: bytes) -> int:
+        if len(vector) > _MAX_VECTOR_BYTES or output_length(vector) > _MAX_OUTPUT_BYTES:
+            raise LabError(
+                f"a FOBOS 2 controller takes {_MAX_VECTOR_BYTES:,} bytes and gives "
+                f"{_MAX_OUTPUT_BYTES:,}, not {len(vector):,} and {output_length(vector):,}"
+            )
+        return _BATCH
+
+    def run(self, vectors: Bytes, gap_cycles: int) -> Answers:
+        self.capacity(vectors[0].tobytes())
+        if (output_bytes := output_length(vectors[0].tobytes())) != self._output_bytes:
+            self._set(_OUTPUT_LENGTH, output_bytes)
+            self._output_bytes = output_bytes
+        outputs = [self._process(vector, output_bytes, gap_cycles) for vector in vectors]
+        return Answers(np.frombuffer(b"".join(outputs), np.uint8).reshape(len(vectors), -1), None)
+
+    def run_idle(self, cycles: int, gap_cycles: int) -> None:
+        self._set(_RESET_AFTER, cycles)  # the empty vector leaves the core waiting until then
+        self._process(EMPTY_VECTOR[0], 0, gap_cycles)
+        self._set(_RESET_AFTER, 0)
+        self._output_bytes = 0  # the firmware has cleared it
+
+    def _process(self, vector: Bytes, output_bytes: int, gap_cycles: int) -> bytes:
+        time.sleep(gap_cycles / self.clock_hz)
+        return self._ask(_PROCESS, vector.tobytes(), output_bytes)
+
+    def _set(self, parameter: int, value: int) -> None:
+        self._ask(_WRITE, struct.pack(">HI", parameter, value), 0)
+
+    def _ask(self, opcode: int, payload: bytes, reply_bytes: int) -> bytes:
+        self._port.write(struct.pack(">HH", opcode, len(payload)) + payload)
+        wire_s = (len(payload) + reply_bytes) * BITS_PER_BYTE / self._port.baud
+        deadline = time.monotonic() + wire_s + self._patience_s
+        status = int.from_bytes(self._read(4, deadline), "little")
+        if status == _DUT_TIMED_OUT:
+            raise LabError(
+                "the DUT hangs; check its bitstream, its kind of rdi and the link's wires"
+            )
+        if status:
+            raise self._out_of_step(f"answered with status {status}")
+        return self._read(reply_bytes, deadline)
+
+    def _read(self, count: int, deadline: float) -> bytes:
+        data = b""
+        while len(data) < count:
+            if time.monotonic() > deadline:
+                raise self._out_of_step(f"sent {len(data)} of {count} bytes")
+            data += self._port.read(count - len(data))
+        return data
+
+    def _out_of_step(self, what: str) -> LabError:
+        return LabError(
+            f"the FOBOS 2 controller on {self._port.name} {what}; its protocol cannot recover, "
+            "so press its reset button"
+        )
+
+    def close(self) -> None:
+        self._port.close()

@@ -1,0 +1,59 @@
+"""A lab's bench file. docs/lab.md explains each key."""
+
+from typing import Literal, get_args
+
+from pydantic import Field, PositiveFloat
+
+from fobos.cores.gateware import RdiSource
+from fobos.files import Record
+from fobos.lab.scopes.settings import ScopeSettings
+
+TriggerMode = Literal["pulse", "busy", "pulse-clocked", "busy-clocked"]  # FOBOS's modes 0 to 3
+
+_MAX_CYCLES = 2**32 - 1
+
+
+class ControlSettings(Record):
+    port: str
+    protocol: Literal["fobos", "fobos2"] = "fobos"
+    baud: int | None = Field(None, gt=0)
+    clock_hz: PositiveFloat
+    reply_timeout_s: PositiveFloat = 1
+    timeout_cycles: int = Field(1_000_000, gt=0, le=_MAX_CYCLES)
+    trigger: TriggerMode = "busy"
+    trigger_delay_cycles: int = Field(0, ge=0, le=_MAX_CYCLES)
+    trigger_length_cycles: int = Field(8, gt=0, le=_MAX_CYCLES)
+
+    @property
+    def trigger_mode(self) -> int:
+        return get_args(TriggerMode).index(self.trigger)
+
+    @property
+    def trigger_lag_cycles(self) -> int:
+        """From the start of an operation to the trigger's edge."""
+        return self.trigger_delay_cycles if self.trigger.startswith("pulse") else 0
+
+
+class DutSettings(Record):
+    core: str | None = None
+    rdi: RdiSource = "prng"
+    rdi_words: int | None = Field(default=None, ge=0, le=0xFFFF)
+    window_cycles: int | None = Field(default=None, gt=0, le=_MAX_CYCLES)
+    board: str | None = None
+    cable: str | None = None
+    serial: str | None = None
+
+
+class ProbeSettings(Record):
+    shunt_ohm: PositiveFloat | None = None
+    gain: PositiveFloat | None = None
+    supply_volts: PositiveFloat | None = None
+
+
+class LabSettings(Record):
+    kind: Literal["lab"]
+    control_traces: int = Field(2000, ge=40, le=100_000)
+    control: ControlSettings
+    dut: DutSettings = DutSettings()
+    probe: ProbeSettings = ProbeSettings()
+    scope: ScopeSettings

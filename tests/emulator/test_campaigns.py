@@ -1,0 +1,125 @@
+"""Whole campaigns over pyserial and PyVISA."""
+
+import hashlib
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+import fobos
+from fobos.capture import lab as lab_bench
+from fobos.vectors.sharing import unshare
+from tests.emulator.bench import QUICK, add, assert_each_trace_is_its_own, change, quick_lab
+from tests.support import columns
+
+CAPTURE = "--bench lab.toml --seed 3 -o run.h5 --recipe", QUICK
+
+
+@pytest.mark.parametrize("scope", ["keysight", "tektronix", "rigol", "lecroy"])
+def test_each_scope_gives_the_virtual_benchs_traces_and_the_true_power(cli, tmp_path, scope):
+    with quick_lab(tmp_path, scope=scope) as lab:
+        add(tmp_path / "lab.toml", "control", trigger="pulse", trigger_delay_cycles=20)
+        result = cli("capture ascon-128 -n 24", *CAPTURE)
+    assert result.status == 0, result.err
+    assert_each_trace_is_its_own("run.h5")
+    true_mw = 1e3 * statistics.fmean(list(lab.operation_watts)[-24:])
+    assert cli("power run.h5 --json").json["mean_mw"] == pytest.approx(true_mw, rel=0.02)
+
+
+@pytest.mark.parametrize("rdi", ["prng", "fifo"])
+def test_a_masked_run_keeps_its_control_and_cannot_pass_without(cli, tmp_path, rdi):
+    with quick_lab(tmp_path, "ascon-128-masked", rdi=rdi):
+        assert cli("capture ascon-128-masked -n 8", *CAPTURE).status == 0
+        cli("capture ascon-128-masked -n 16 --resume", *CAPTURE)
+    with fobos.open("run.h5") as run:
+        assert (len(run), run.info.lab.control) == (16, "masks-off")
+    assert "control in" not in cli("ttest run.h5").out
+    assert "EMULATED" in Path("run.html").read_text(encoding="utf-8")
+    with h5py.File("run.h5", "r+") as file:
+        file["control/labels"][:] = np.random.default_rng(1).permutation(file["control/labels"])
+    assert "control in run.h5 shows nothing" in cli("ttest run.h5 --no-report").out
+
+
+def test_a_core_without_sources_runs_from_its_bitstream(cli, tmp_path, monkeypatch):
+    Path("core.toml").write_text('cipher = "ascon-128"')
+    Path("dut.bit").write_bytes(b"bits")
+    programmed = []
+    monkeypatch.setattr(lab_bench, "program", lambda *arguments: programmed.append(arguments))
+    with quick_lab(tmp_path):
+        cli("capture core.toml -n 8 --bitstream dut.bit", *CAPTURE).refused("`board`")
+        add(tmp_path / "lab.toml", "dut", board="ulx3s")
+        info = cli("capture core.toml -n 8 --bitstream dut.bit --json", *CAPTURE).json["info"]
+        Path("dut.bit").write_bytes(b"other")
+        cli("capture core.toml -n 9 --bitstream dut.bit --resume", *CAPTURE).refused("bitstream")
+    assert programmed[0] == (Path("dut.bit"), "ulx3s", None, None)
+    assert info["lab"]["bitstream"] == hashlib.sha256(b"bits").hexdigest()
+    cli("capture core.toml -n 8 -o other.h5").refused("no `sources`")
+
+
+def test_the_wrong_bitstream_and_an_overflow_are_named(cli, tmp_path):
+    Path("long.toml").write_text('data = { bytes = 4200 }\n[[operations]]\nkind = "encrypt"')
+    with quick_lab(tmp_path):
+        cli("capture ascon-128-masked -n 8", *CAPTURE).refused("takes no rdi")
+        cli("capture ascon-128 -n 8", *CAPTURE, "--recipe long.toml").refused("pdi FIFO overflowed")
+
+
+def test_settings_that_cannot_work_are_refused(cli, tmp_path):
+    with quick_lab(tmp_path):
+        assert cli("capture ascon-128 -n 8", *CAPTURE).status == 0
+        cli("capture ascon-128 -n 9 -o run.h5 --resume").refused("--bench")
+        cli("capture ascon-128 -n 9 --resume --noise 1", *CAPTURE).refused("virtual bench")
+        change(tmp_path / "lab.toml", range_volts=4)
+        cli("capture ascon-128 -n 9 --resume", *CAPTURE).refused("differs", "range_volts")
+        add(tmp_path / "lab.toml", "dut", window_cycles=100)
+        cli("capture ascon-128 -n 8 --force", *CAPTURE).refused("does not cover")
+        change(tmp_path / "lab.toml", clock_hz=40e6)
+        cli("capture ascon-128 -n 8 --force", *CAPTURE).refused("nearest is 50000000")
+    assert cli("capture ascon-128 -n 8 --resume", *CAPTURE).status == 0
+
+
+def test_the_doctors_range_fits_at_the_papers_slow_clock(cli, tmp_path):
+    with quick_lab(tmp_path, clock_hz=781e3, sample_rate_hz=20e6):
+        first = cli("doctor --bench lab.toml --json --recipe", QUICK).json
+        change(tmp_path / "lab.toml", **first["proposal"])
+        assert cli("doctor --bench lab.toml --recipe", QUICK).status == 0
+    assert "781,250 Hz" in first["checks"][0]["text"] and first["proposal"]["range_volts"] < 0.2
+
+
+def test_the_command_serves_until_it_is_stopped(cli):
+    command = [sys.executable, "-m", "fobos", "emulate", "ascon-128", "--bench-out", "lab.toml"]
+    with subprocess.Popen(command) as server:
+        while server.poll() is None and not Path("lab.toml").exists():
+            time.sleep(0.05)
+        try:
+            assert cli("doctor --bench lab.toml --recipe", QUICK).status == 0
+        finally:
+            server.terminate()
+    assert Path("lab.toml").read_text().count("127.0.0.1") == 2
+    cli("capture ascon-128 -n 8", *CAPTURE).refused("cannot be opened")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("core", "verdict"), [("ascon-128", "leakage"), ("ascon-128-masked", "no-leakage")]
+)
+def test_the_papers_2000_traces(tmp_path, core, verdict):
+    bench, run, twin = (tmp_path / name for name in ("lab.toml", "run.h5", "virtual.h5"))
+    with fobos.emulate(core, bench) as lab:
+        fobos.acquire(core, 2000, run, bench=bench, seed=1)
+        power = fobos.acquire(core, 10, tmp_path / "power.h5", bench=bench, recipe="power")
+    test, measured = fobos.ttest(run), fobos.power(power.path).mean_mw
+    true_mw = 1e3 * statistics.fmean(list(lab.operation_watts)[-10:])
+    print(f"{core}: t = {test.orders[0].max_t:.2f}; {measured:.3f} of {true_mw:.3f} mW")
+    assert test.verdict == verdict
+    assert measured == pytest.approx(true_mw, rel=0.02)
+
+    fobos.acquire(core, 2000, twin, seed=1)
+    ours, virtual = columns(run), columns(twin)
+    np.testing.assert_array_equal(ours["busy_cycles"], virtual["busy_cycles"])
+    shares = test.runs[0].info.campaign.shares
+    np.testing.assert_array_equal(*(unshare(one["outputs/do"], shares) for one in (ours, virtual)))

@@ -1,0 +1,154 @@
+"""How real captures fail. Each fault strikes in the middle of a run."""
+
+import time
+
+import numpy as np
+import pytest
+
+import fobos
+from fobos.capture import rig
+from fobos.lab import link
+from tests.emulator.bench import QUICK, add, assert_each_trace_is_its_own, quick_lab, strike_at
+from tests.support import columns
+
+CAPTURE = "capture ascon-128 --bench lab.toml -n 32 --seed 3 -o run.h5 --recipe", QUICK
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr(rig, "_QUIET_S", 0.15)
+    monkeypatch.setattr(rig, "_PAUSE_S", 0.001)
+    monkeypatch.setattr(link, "_AFTER_DAMAGE_S", 0.01)
+
+
+@pytest.mark.parametrize(
+    ("fault", "scope", "segments"),
+    [
+        ("slow-arm", "tektronix", 10),
+        ("stale-trace", "rigol", 1),
+        ("stale-trace", "keysight", 10),
+        ("lost-trigger", "keysight", 10),
+        ("lost-trigger", "rigol", 1),
+        ("extra-trigger", "tektronix", 10),
+        ("extra-trigger", "lecroy", 1),
+        ("short-block", "rigol", 1),
+        ("empty-block", "lecroy", 10),
+        ("stale-window", "tektronix", 10),
+        ("odd-trailer", "keysight", 10),
+        ("late-reply", "keysight", 10),
+        ("drop-connection", "lecroy", 10),
+        ("knob-turned", "keysight", 10),
+        ("damaged-byte", "keysight", 10),
+        ("dropped-byte", "keysight", 10),
+        ("late-byte", "keysight", 10),
+        ("controller-reset", "keysight", 10),
+    ],
+)
+def test_the_capture_recovers(cli, tmp_path, monkeypatch, fault, scope, segments):
+    with quick_lab(tmp_path, scope=scope, segments=segments) as lab:
+        add(tmp_path / "lab.toml", "control", timeout_cycles=5000)
+        strike_at(monkeypatch, lab, fault, 32 - 24 * (segments > 1) - 4 * (segments == 1))
+        result = cli(*CAPTURE, "--json")
+    assert result.status == 0, result.err
+    assert result.json["complete"] and lab.struck[fault]
+    assert_each_trace_is_its_own("run.h5")
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("self-trigger", "triggers by itself"),
+        ("no-trigger", "missed a trigger"),
+        ("no-probe", "no longer show the operation"),
+        ("unplugged-port", "serial port"),
+        ("hung-dut", "the DUT hangs"),
+        ("wrong-output", "wrong in trace 16"),
+    ],
+)
+def test_the_capture_stops_with_the_cause_and_resumes(cli, tmp_path, monkeypatch, fault, cause):
+    with quick_lab(tmp_path) as lab:
+        add(tmp_path / "lab.toml", "control", timeout_cycles=5000)
+        strike_at(monkeypatch, lab, fault, 16)
+        stopped = cli(*CAPTURE)
+        stopped.refused(cause)
+        assert "keeps 16 of 32" in stopped.err
+        lab.faults.clear()
+        assert cli(*CAPTURE, "--resume --json").json["complete"]
+    assert_each_trace_is_its_own("run.h5")
+
+
+@pytest.mark.parametrize(
+    ("fault", "check", "cause"),
+    [
+        ("unplugged-port", "link", "serial port"),
+        ("hung-dut", "DUT", "hangs"),
+        ("wrong-output", "DUT", "do word 0"),
+        ("setting-ignored", "scope", ""),
+        ("self-trigger", "no self-trigger", "triggers by itself"),
+        ("no-trigger", "trigger", "trigger cable"),
+        ("clipping", "clipping", "range_volts ="),
+        ("no-probe", "signal", "check the probe"),
+    ],
+)
+def test_the_doctor_names_it_and_no_capture_starts(cli, tmp_path, fault, check, cause):
+    with quick_lab(tmp_path) as lab:
+        add(tmp_path / "lab.toml", "control", timeout_cycles=5000)
+        lab.faults.update([fault, "drift"])
+        found = cli("doctor --bench lab.toml --json --recipe", QUICK)
+        last = found.json["checks"][-1]
+        assert (found.status, last["name"], last["ok"]) == (2, check, False)
+        assert cause in last["text"]
+        cli(*CAPTURE).refused(cause)
+    assert not (tmp_path / "run.h5").exists()
+
+
+@pytest.mark.parametrize("fault", ["damaged-byte", "dropped-byte", "late-byte"])
+def test_a_repeated_request_fires_no_second_trigger(cli, tmp_path, monkeypatch, fault):
+    with quick_lab(tmp_path) as lab:
+        cli(*CAPTURE)
+        clean, lab.triggers = lab.triggers, 0
+        strike_at(monkeypatch, lab, fault, 0)
+        assert cli(*CAPTURE, "--force").status == 0
+    assert lab.struck[fault] > 1 and lab.triggers == clean
+
+
+def test_clipped_traces_are_kept_and_cannot_pass(cli, tmp_path, monkeypatch):
+    with quick_lab(tmp_path) as lab:
+        strike_at(monkeypatch, lab, "clipping", 8)
+        assert cli(*CAPTURE, "--json").json["complete"]
+    assert "clipped" in cli("ttest run.h5 --no-report --threshold 99").out
+
+
+def test_a_shifted_first_segment_is_never_stored(cli, tmp_path):
+    with quick_lab(tmp_path, scope="lecroy") as lab:
+        lab.faults.add("segment-shift")
+        cli(*CAPTURE)
+    run = columns("run.h5")
+    assert lab.struck["segment-shift"] and run["segments"].tolist() == [*range(1, 9)] * 4
+    assert 0 < np.abs(run["time_offsets"]).max() <= 0.5 / 200e6
+
+
+def test_drift_gives_no_false_leakage(cli, tmp_path):
+    with quick_lab(tmp_path, "ascon-128-masked", segments=42) as lab:
+        lab.faults.add("drift")
+        started = time.time()
+        cli("capture ascon-128-masked --bench lab.toml -n 240 --seed 1 -o run.h5 --recipe", QUICK)
+    run = columns("run.h5")
+    with fobos.open("run.h5") as opened:
+        level = run["traces"].mean(axis=1) * opened.info.channel.volts_per_code
+    assert np.ptp(level) > 0.015 and run["times"].min() > started
+    assert cli("ttest run.h5 --no-report").status == 0
+
+
+def test_storage_holds_raw_codes_and_never_grows(cli, tmp_path, monkeypatch):
+    sizes, record = [], rig.Rig.record
+
+    def record_and_look(*arguments):
+        sizes.extend(path.stat().st_size for path in tmp_path.glob("run.h5"))
+        return record(*arguments)
+
+    monkeypatch.setattr(rig.Rig, "record", record_and_look)
+    with quick_lab(tmp_path):
+        cli(*CAPTURE)
+    assert len(sizes) == 3 and set(sizes) == {(tmp_path / "run.h5").stat().st_size}
+    assert columns("run.h5")["traces"].dtype.kind in "iu"
