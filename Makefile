@@ -8,11 +8,11 @@ demo: .venv/has-test
 	$(BIN)/fobos demo -o build/demo --force
 
 test: .venv/has-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 # Bitstreams and full-size emulated campaigns. CI runs these too.
 test-slow: .venv/has-test
-	$(BIN)/python -m pytest -m slow
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow -rP
 
 # The campaigns of a million traces behind docs/results.md.
 test-long: .venv/has-test

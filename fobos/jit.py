@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba.extending
 
+from fobos.files import sole_writer
 from fobos.paths import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -30,9 +31,13 @@ def kernel(function: Function) -> Function:
     sources = _digest(frozenset(Path(inspect.getfile(one)).parent for one in [function, *used]))
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder("kernels") / sources)
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, fastmath={"contract"})(function))
+        compiled = numba.njit(cache=True, nogil=True, fastmath={"contract"})(function)
     finally:
         numba.config.CACHE_DIR = usual
+    # Two processes that save at once could file one type's code under another's name.
+    saving = sole_writer(cache_folder("kernels") / sources, wait=True)
+    compiled._cache.save_overload = saving(compiled._cache.save_overload)
+    return cast(Function, compiled)
 
 
 @functools.cache

@@ -10,8 +10,7 @@ import pytest
 
 import fobos
 from fobos.cores.description import load_core
-from fobos.cores.cells import read_netlist
-from fobos.cores.synthesis import synthesize
+from fobos.cores.synthesis import netlist_of
 from fobos.sim.simulator import Simulator
 
 ROOT = Path(__file__).parents[1]
@@ -39,7 +38,7 @@ def ascon(shares, width=32):
     built_in = load_core("ascon-128-masked" if shares > 1 else "ascon-128")
     parameters = {"SHARES": shares, "W": width}
     core = built_in.model_copy(update={"shares": shares, "width": width, "parameters": parameters})
-    return core, read_netlist(synthesize(core.sources, core.top, core.parameters))
+    return core, netlist_of(core.sources, core.top, core.parameters)
 
 
 def ascon_simulator(shares, width=32, model="settled"):

@@ -142,7 +142,6 @@ class Checks:
 
     def _clipping(self) -> str:
         scale, readback = self._rig.scale, self._rig.readback
-        assert scale is not None
         health = Health(self._sample.shape[1], scale.limits)
         health.update(self._sample)
         ends = np.array([self._sample.min(), self._sample.max()])

@@ -34,7 +34,6 @@ class LabBench:
         self._watch = Watch(traces[working], traces[~working])
 
         settings, scale = rig.settings, rig.scale
-        assert scale is not None
         self.control, self.batch_size = checks.control, rig.batch_size
         self.info = RunInfo(
             bench="lab",

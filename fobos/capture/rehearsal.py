@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fobos.cores.cells import read_netlist
 from fobos.cores.netlist import Netlist
-from fobos.cores.synthesis import synthesize
+from fobos.cores.synthesis import netlist_of
 from fobos.sim.lanes import LANES
 from fobos.sim.simulator import Response, Simulator, Stimulus
 from fobos.store.info import Campaign, Phase
@@ -30,7 +29,7 @@ class Rehearsal:
 def rehearse(source: VectorSource) -> Rehearsal:
     """Its seed is fixed, so that what is derived from it is the same for any campaign's seed."""
     core = source.core
-    netlist = read_netlist(synthesize(core.sources, core.top, core.parameters))
+    netlist = netlist_of(core.sources, core.top, core.parameters)
     settled = Simulator(core, netlist, "settled")
     check_known_answers(settled)
     vectors = VectorSource(core, source.recipe, 0, source.masks).batch(range(LANES))

@@ -24,16 +24,17 @@ Result = TypeVar("Result")
 ATTEMPTS = 6
 _PAUSE_S = 0.05  # before the second attempt; it doubles
 _FEWEST_SEGMENTS = 4  # two of them are thrown away
-_MARGIN = 0.02  # of the window, on either side
-_REARM_S = 20e-6
 _MAX_GAP_GROWTH = 16
 _QUIET_S = 0.5  # longer than a scope in AUTO waits before it fires by itself
 _UNEVEN = 0.25  # of the usual time between triggers; a lost or extra one changes it by half
+_FIRES_BY_ITSELF = (
+    "the scope triggers by itself; check the trigger cable and its ground, and raise trigger_volts"
+)
 
 
 @dataclass(frozen=True)
 class Scale:
-    """Of a capture's codes. It must stay the same throughout a run."""
+    """Of a capture's codes. The scope's driver sees to it that it stays the same."""
 
     volts_per_code: float
     offset_volts: float
@@ -46,8 +47,8 @@ class Rig:
 
     board: Board
     scope: Scope
-    scale: Scale | None
-    """Known after the first recording."""
+    scale: Scale
+    """Of the last recording."""
 
     def __init__(self, settings: LabSettings) -> None:
         self.settings, self.retries = settings, 0
@@ -69,16 +70,16 @@ class Rig:
 
     def aim(self, cycles: int, filler: Bytes, segmented: bool) -> None:
         """Sets the scope for operations that long. The traces of `filler` are not kept."""
-        self.cycles, self._filler, self.scale, self._seen = cycles, filler, None, set[int]()
+        self.cycles, self._filler = cycles, filler
         period_s = 1 / self.board.clock_hz
         self._lag_s = self.settings.control.trigger_lag_cycles * period_s
-        margin_s = (_MARGIN * cycles + 2) * period_s
-        window = -self._lag_s - margin_s, cycles * period_s + 2 * margin_s
+        window = -self._lag_s, cycles * period_s + 1 / self.settings.scope.sample_rate_hz
         most = self.board.capacity(filler.tobytes()) + 1 if segmented else 1
         setup = self.persist(lambda: self.scope.configure(*window, most))
         if 1 < setup.segments < _FEWEST_SEGMENTS:
             setup = self.persist(lambda: self.scope.configure(*window, 1))
         self.readback, self._segments = setup.readback, setup.segments
+        self._spacing_cycles = math.ceil(setup.spacing_s / period_s)
         self.batch_size = max(self._segments - 2, 1)
 
     def persist(self, action: Callable[[], Result]) -> Result:
@@ -141,10 +142,8 @@ class Rig:
         return self._cropped(self._armed(fire)[1])[0][lead : lead + len(idle)]
 
     def _gap_cycles(self) -> int:
-        """A scope's record can be much longer than asked, and it is deaf for a while after it."""
-        if self._segments == 1:
-            return 0
-        return self._gap_growth * (2 * self.cycles + math.ceil(_REARM_S * self.board.clock_hz))
+        """A scope is deaf while it records a segment, and for a while after."""
+        return self._gap_growth * self._spacing_cycles if self._segments > 1 else 0
 
     def _armed(self, fire: Callable[[], Result]) -> tuple[Result, Capture]:
         """Holds one trigger back. The scope must finish with that one, not before or after."""
@@ -163,16 +162,7 @@ class Rig:
                 "the scope missed a trigger; check the trigger cable, and trigger_source and "
                 "trigger_volts in the bench file"
             )
-        capture = self.scope.read()
-        self._check_fresh(capture)
-        return result, capture
-
-    def _check_fresh(self, capture: Capture) -> None:
-        # Flat traces are all alike; the checks on the signal name their cause.
-        live = [hash(codes.tobytes()) for codes in capture.codes if codes.min() != codes.max()]
-        if len(set(live) - self._seen) < len(live):
-            raise TransientError("the scope gave a stale trace: the same samples as an earlier one")
-        self._seen = set(live)
+        return result, self.scope.read()
 
     def _check_spacing(self, capture: Capture, busy_cycles: NDArray[np.uint32]) -> None:
         """One lost and one extra trigger leave the count right, but not the times."""
@@ -187,22 +177,10 @@ class Rig:
         scale = Scale(
             capture.volts_per_code, capture.offset_volts, capture.limits, capture.interval_s
         )
-        if scale != (self.scale or scale):
-            raise TransientError("the scope's range or sample rate changed; leave its knobs alone")
         self.scale = scale
         starts = -(capture.start_s + self._lag_s) / scale.interval_s
         firsts = starts.round().astype(int)
         samples = math.ceil(self.cycles / self.board.clock_hz / scale.interval_s)
-        if firsts.min() < 0 or firsts.max() + samples > capture.codes.shape[1]:
-            raise TransientError(
-                f"the scope's window of {capture.codes.shape[1] * scale.interval_s:.3g} s does not "
-                "cover the operation; lower sample_rate_hz, segments or trigger_delay_cycles"
-            )
         rows = zip(capture.codes, firsts, strict=True)
         traces = np.stack([codes[first : first + samples] for codes, first in rows])
         return traces, ((firsts - starts) * scale.interval_s).astype(np.float32)
-
-
-_FIRES_BY_ITSELF = (
-    "the scope triggers by itself; check the trigger cable and its ground, and raise trigger_volts"
-)

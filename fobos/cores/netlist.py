@@ -22,7 +22,7 @@ class Storage(NamedTuple):
     data: Nets
     """The net that each flip-flop samples. A latch is a flip-flop that is never clocked."""
     clock: int = -1
-    """The net of clk; -1 in a plain design, where it only clocks all storage, on its rising edge."""
+    """The net of clk; -1 in a plain design, where it only clocks storage on its rising edge."""
     controls: Nets = np.zeros((0, 5), np.int32)
     """Unless plain, rows of (clock, inverted, load, inverted, value). Load is asynchronous."""
     memories: Nets = np.zeros((0, 5), np.int32)

@@ -1,10 +1,13 @@
 """Verilog to a netlist of simple gates, without touching the masking."""
 
+import functools
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fobos.cores.cells import read_netlist
+from fobos.cores.netlist import Netlist
 from fobos.cores.yosys import run_yosys
 
 # No ABC, which would reorder XORs and cancel masks, and no `opt`, which would merge flip-flops.
@@ -21,6 +24,19 @@ _PASSES = (
 
 def synthesize(sources: Sequence[Path], top: str, parameters: Mapping[str, int]) -> dict[str, Any]:
     """The flattened top module in Yosys's JSON form."""
-    design = run_yosys(sources, top, parameters, _PASSES)
+    return _top_module(run_yosys(sources, top, parameters, _PASSES))
+
+
+def netlist_of(sources: Sequence[Path], top: str, parameters: Mapping[str, int]) -> Netlist:
+    """The same object for as long as the sources stay the same."""
+    return _netlist(run_yosys(sources, top, parameters, _PASSES))
+
+
+@functools.lru_cache(maxsize=6)
+def _netlist(design: bytes) -> Netlist:
+    return read_netlist(_top_module(design))
+
+
+def _top_module(design: bytes) -> dict[str, Any]:
     modules: dict[str, dict[str, Any]] = json.loads(design)["modules"]
     return next(module for module in modules.values() if "top" in module["attributes"])

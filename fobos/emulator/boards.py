@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.cores.cells import read_netlist
 from fobos.cores.description import Core
 from fobos.cores.gateware import RdiSource, controller_sources, dut_sources
 from fobos.cores.netlist import Netlist, Nets
-from fobos.cores.synthesis import synthesize
+from fobos.cores.synthesis import netlist_of
 from fobos.jit import kernel
 from fobos.sim.circuit import net_delays
 from fobos.sim.events import Machine, edge, power_up, read
@@ -64,8 +63,8 @@ def _machine(netlist: Netlist) -> Machine:
 class Boards:
     def __init__(self, core: Core, rdi: RdiSource) -> None:
         parameters = {"CLOCK_HZ": CLOCK_HZ}
-        controller = read_netlist(synthesize(controller_sources(), "controller", parameters))
-        dut = read_netlist(synthesize(dut_sources(core, rdi), "dut", {}))
+        controller = netlist_of(controller_sources(), "controller", parameters)
+        dut = netlist_of(dut_sources(core, rdi), "dut", {})
         self.flip_flops = len(dut.flip_flops)
         self.net_count = dut.net_count
         self._controller, self._dut = _machine(controller), _machine(dut)

@@ -5,16 +5,15 @@ from pathlib import Path
 import pytest
 
 from fobos import CoreError
-from fobos.cores.cells import read_netlist
-from fobos.cores.synthesis import synthesize
+from fobos.cores.synthesis import netlist_of
 from tests.support import altered_core
 
 TOML, SHARE = "cores/ascon/ascon-128.toml", "cores/ascon/ascon_share.v"
 
 
-def netlist_of(folder, body):
+def small_netlist(folder, body):
     (folder / "m.v").write_text(f"module m(input clk, a, b, output y); {body} endmodule")
-    return read_netlist(synthesize([folder / "m.v"], "m", {}))
+    return netlist_of([folder / "m.v"], "m", {})
 
 
 @pytest.mark.parametrize(
@@ -41,10 +40,10 @@ def test_an_unknown_name_lists_the_built_in_cores(cli):
 
 def test_synthesis_neither_cancels_masks_nor_merges_registers(tmp_path):
     body = "reg p, q; always @(posedge clk) begin p <= a; q <= a; end assign y = (p ^ b) ^ (q ^ b);"
-    netlist = netlist_of(tmp_path, body)
+    netlist = small_netlist(tmp_path, body)
     assert (len(netlist.gates), len(netlist.flip_flops)) == (3, 2)
 
 
 def test_a_combinational_loop_is_named(tmp_path):
     with pytest.raises(CoreError, match=r"loop runs through .*knot"):
-        netlist_of(tmp_path, "wire knot = ~(a & y); assign y = ~(b & knot);")
+        small_netlist(tmp_path, "wire knot = ~(a & y); assign y = ~(b & knot);")

@@ -5,10 +5,9 @@ import pytest
 
 from fobos.analysis import TTest
 from fobos.analysis.verdict import judge
-from fobos.cores.cells import read_netlist
 from fobos.cores.description import load_core
 from fobos.cores.gateware import dut_sources
-from fobos.cores.synthesis import synthesize
+from fobos.cores.synthesis import netlist_of
 from fobos.jit import map_on_threads
 from fobos.sim.circuit import net_delays
 from fobos.sim.lanes import LANES
@@ -24,7 +23,7 @@ DO_VALID = 1 << 5
 
 
 def verdict_of(sources, traces, masks=True):
-    netlist = read_netlist(synthesize(sources, "dut", {}))
+    netlist = netlist_of(sources, "dut", {})
     delays = net_delays(netlist, "glitch", 0)
     source = VectorSource(CORE, load_recipe("default"), 1, masks)
 

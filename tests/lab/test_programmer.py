@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +10,7 @@ import pytest
 
 from fobos.errors import InputError, LabError
 from fobos.lab import programmer
+from tests.support import program
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-in is a script")
 
@@ -22,7 +22,6 @@ else:
     pathlib.Path("call.json").write_text(json.dumps(sys.argv[1:]))
     {behaviour}
 """
-REAL_LOADER = shutil.which("openFPGALoader")
 BITSTREAM = Path("-my $(dut); failed.bit")
 
 
@@ -58,10 +57,14 @@ def test_the_command_line(loader, arguments, options):
     assert call() == [*options, "--write-sram", str(BITSTREAM.absolute())]
 
 
-@pytest.mark.skipif(not REAL_LOADER, reason="needs openFPGALoader on the PATH")
-def test_the_real_loader_has_those_options_and_boards(loader):
+@pytest.fixture(scope="module")
+def real_loader():
+    return program("openFPGALoader")
+
+
+def test_the_real_loader_has_those_options_and_boards(real_loader, loader):
     usage, boards = (
-        subprocess.run([REAL_LOADER, option], capture_output=True, text=True).stdout.split()
+        subprocess.run([real_loader, option], capture_output=True, text=True).stdout.split()
         for option in ("--help", "--list-boards")
     )
     loader()

@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fobos.cores.cells import read_netlist
-from fobos.cores.synthesis import synthesize
+from fobos.cores.synthesis import netlist_of
 from fobos.sim.circuit import net_delays
 from tests.sim.drive import event_counts, run_block
 from tests.sim.icarus import simulate
@@ -19,7 +18,7 @@ LANES = 0, 77, 299
 
 @pytest.fixture(scope="module")
 def netlist():
-    return read_netlist(synthesize(SOURCES, "storage_kinds", {}))
+    return netlist_of(SOURCES, "storage_kinds", {})
 
 
 @pytest.mark.parametrize("lane", LANES)
@@ -54,6 +53,6 @@ def test_a_loop_through_a_latch_is_reported(tmp_path):
     (tmp_path / "m.v").write_text(
         "module m(input clk, x, output reg y); always @* if (x) y = !y; endmodule"
     )
-    loop = read_netlist(synthesize([tmp_path / "m.v"], "m", {}))
+    loop = netlist_of([tmp_path / "m.v"], "m", {})
     with pytest.raises(RuntimeError, match="never settles"):
         run_block(loop, net_delays(loop, "glitch", 0), np.ones((1, 1, 1), np.uint8))
