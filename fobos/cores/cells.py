@@ -84,10 +84,10 @@ def read_netlist(module: dict[str, Any]) -> Netlist:
         first_cell += width << address_bits
 
     powered_up = {
-        bit
+        bit: value
         for wire in module["netnames"].values()
         for bit, value in zip(wire["bits"], wire["attributes"].get("init", "")[::-1], strict=False)
-        if value == "1"
+        if value in "01"
     }
     kinds = np.array([cells.gates[bit][0] for bit in order], np.int32)
     return Netlist(
@@ -101,7 +101,8 @@ def read_netlist(module: dict[str, Any]) -> Netlist:
             memories=np.array(memories, np.int32).reshape(-1, 5),
             pins=nets(pins),
         ),
-        initial=np.array([bit in powered_up for bit in cells.flip_flops], np.bool_),
+        initial=np.array([powered_up.get(bit) == "1" for bit in cells.flip_flops], np.bool_),
+        initialised=np.array([bit in powered_up for bit in cells.flip_flops], np.bool_),
         gates=np.column_stack([kinds, nets(operands).reshape(-1, 3)]),
     )
 

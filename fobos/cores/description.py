@@ -1,51 +1,104 @@
-"""A core's TOML file: its sources and the shape of its buses."""
+"""A core's TOML file: its sources and the shape of its buses. docs/cores.md explains each key."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, PrivateAttr, StrictBool, model_validator
 
-from fobos.ciphers import CIPHERS, Cipher
+from fobos.ciphers import Cipher, find_cipher
 from fobos.errors import InputError
 from fobos.files import Record, read_toml
 from fobos.paths import built_in_or_file
 
-# These go into a Yosys script, so nothing but a plain name may pass.
-Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Bus = Literal["pdi", "sdi", "do"]
+SegmentName = Literal["lengths", "nonce", "ad", "data"]
+
+# These go into a Yosys script, so nothing but a plain name or number may pass.
+Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=1000)]
+_Parameter = StrictBool | Annotated[int, Field(ge=0, lt=2**31)]
+_Width = Annotated[int, Field(ge=8, le=256, multiple_of=8)]
+_Count = Annotated[int, Field(ge=1, le=255)]
+
+SOURCE_SUFFIXES = (".v", ".vh", ".sv", ".svh", ".vhd", ".vhdl")
+
+
+class BusShape(NamedTuple):
+    width: int
+    """Bits of one share."""
+    shares: int
+    sequential: bool
+
+    @property
+    def lanes(self) -> int:
+        """The shares in one transfer."""
+        return 1 if self.sequential else self.shares
 
 
 class Core(Record):
     name: str
-    cipher: str
+    cipher: str | None = None
     top: Identifier = "LWC"
-    sources: list[Path] = Field([])
+    sources: list[Path] = Field(default_factory=list)
     """Without any, the core can run only from a ready bitstream."""
-    parameters: dict[Identifier, Annotated[int, Field(ge=0, lt=2**31)]] = Field({})
-    width: Literal[8, 16, 32] = 32
-    """Bits of one share on pdi, sdi and do."""
-    shares: int = Field(1, ge=1)
-    random_bits: int = Field(0, ge=0)
-    """Bits of one rdi word."""
+    parameters: dict[Identifier, _Parameter] = Field(default_factory=dict)
+    vectors: Path | None = None
+    width: _Width = 32
+    shares: _Count = 1
+    sdi_width: _Width | None = None
+    sdi_shares: _Count | None = None
+    sharing: Literal["parallel", "sequential"] = "parallel"
+    random_bits: int = Field(default=0, ge=0, le=16384)
+    reset: Literal["high", "low"] = "high"
+    order: list[SegmentName] | None = None
+    block_bytes: _Count | None = None
 
-    @field_validator("cipher")
-    @classmethod
-    def _has_model(cls, name: str) -> str:
-        if name not in CIPHERS:
-            raise ValueError(f"no model of {name!r}; there is {', '.join(CIPHERS)}")
-        return name
+    _model: Cipher | None = PrivateAttr(default=None)
+
+    @model_validator(mode="after")
+    def _can_be_checked(self) -> Self:
+        if self.cipher is not None:
+            self._model = find_cipher(self.cipher)
+        elif self.vectors is None:
+            raise ValueError("set `vectors` to the core's known answers, or `cipher` to a model")
+        if self.order and sorted({*self.order, "ad", "data"}) != sorted(self.order):
+            raise ValueError("order: must have ad and data, and no segment twice")
+        return self
 
     @property
     def model(self) -> Cipher:
-        return CIPHERS[self.cipher]
+        """For a core without `cipher`, fobos.verify.templates.open_core supplies it."""
+        assert self._model is not None
+        return self._model
+
+    def with_model(self, model: Cipher, order: list[SegmentName] | None) -> Self:
+        core = self.model_copy(update={"order": order})
+        core._model = model
+        return core
+
+    def bus(self, name: Bus) -> BusShape:
+        width, shares = (self.sdi_width, self.sdi_shares) if name == "sdi" else (None, None)
+        return BusShape(width or self.width, shares or self.shares, self.sharing == "sequential")
+
+    @property
+    def is_masked(self) -> bool:
+        return max(self.shares, self.sdi_shares or 1) > 1 or self.random_bits > 0
 
 
 def load_core(name: str | Path) -> Core:
+    """A built-in name, a TOML file, or the folder of a core.toml."""
+    if Path(name, "core.toml").is_file():
+        name = Path(name, "core.toml")
     path = built_in_or_file(name, "hw/cores/*/*.toml", "core")
     core = read_toml(path, Core, name=path.resolve().parent.name)
     sources = [(path.parent / source).resolve() for source in core.sources]
     for source in sources:
         if not source.is_file():
             raise InputError(f"{path}: sources: {source} does not exist")
-        if source.suffix.lower() != ".v":
-            raise InputError(f"{path}: sources: {source.name} is not a Verilog (.v) file")
-    return core.model_copy(update={"sources": sources})
+        if source.suffix.lower() not in SOURCE_SUFFIXES:
+            raise InputError(
+                f"{path}: sources: {source.name} does not end in {', '.join(SOURCE_SUFFIXES)}"
+            )
+    vectors = core.vectors and (path.parent / core.vectors).resolve()
+    if vectors and not vectors.exists():
+        raise InputError(f"{path}: vectors: {vectors} does not exist")
+    return core.model_copy(update={"sources": sources, "vectors": vectors})

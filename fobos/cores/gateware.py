@@ -24,10 +24,13 @@ def controller_sources() -> list[Path]:
 
 def dut_sources(core: Core, rdi: RdiSource) -> list[Path]:
     """With the module `dut`, which is written for this core."""
-    address_bits = (_MESSAGE_BYTES * 8 // core.width).bit_length() - 1
+    pdi, sdi = core.bus("pdi"), core.bus("sdi")
+    address_bits = (_MESSAGE_BYTES * 8 * pdi.shares // pdi.lanes // pdi.width - 1).bit_length()
     wrapper = {
-        "SHARES": core.shares,
-        "W": core.width,
+        "SHARES": pdi.lanes,
+        "W": pdi.width,
+        "SDI_SHARES": sdi.lanes,
+        "SW": sdi.width,
         "RW": core.random_bits,
         "PRNG": int(rdi == "prng"),
         "PDI_ADDRESS_W": address_bits,
@@ -36,6 +39,8 @@ def dut_sources(core: Core, rdi: RdiSource) -> list[Path]:
     template = (_HW / "wrapper" / "dut.v.jinja").read_text(encoding="utf-8")
     text = jinja2.Template(template, keep_trailing_newline=True).render(
         core=core,
+        pdi=pdi,
+        sdi=sdi,
         wrapper_parameters=_assignments(wrapper),
         core_parameters=_assignments(core.parameters),
     )

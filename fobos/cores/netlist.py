@@ -1,7 +1,7 @@
 """A synthesized design as arrays, in an order in which it can be evaluated."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +47,8 @@ class Netlist:
     """Each flip-flop's power-up value: zero, unless the source gives one."""
     gates: Nets
     """Rows of (kind, a, b, select); a MUX gives b while select is 1."""
+    initialised: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, np.bool_))
+    """Whether the source gives each flip-flop's power-up value."""
 
     @property
     def flip_flops(self) -> Nets:

@@ -61,8 +61,11 @@ def net_delays(netlist: Netlist, model: Model, seed: int) -> Nets:
     return (np.random.Philox(seed).random_raw(netlist.net_count) % MAX_DELAY + 1).astype(np.int32)
 
 
-def power_up(netlist: Netlist, delays: Nets) -> Circuit:
-    """A settled circuit with its inputs at zero and its flip-flops at their initial values."""
+def power_up(netlist: Netlist, delays: Nets, scramble: int | None = None) -> Circuit:
+    """A settled circuit with its inputs at zero and its flip-flops at their initial values.
+
+    With `scramble`, a seed, those to which the source gives no value start at random instead.
+    """
     storage = netlist.storage
     capacity = _most_events(netlist.gates, delays) + 2 * _ADDER_INPUTS
     circuit = Circuit(
@@ -79,6 +82,10 @@ def power_up(netlist: Netlist, delays: Nets) -> Circuit:
     )
     high = [ONE, *(storage.first_net + np.flatnonzero(netlist.initial))]
     circuit.driven[high] = circuit.values[high] = ~np.uint64(0)
+    if scramble is not None:
+        free = storage.first_net + np.flatnonzero(~netlist.initialised)
+        noise = np.random.Philox(scramble).random_raw(circuit.driven[free].shape)
+        circuit.driven[free] = circuit.values[free] = noise
     _settle(circuit)
     circuit.clocks[:] = circuit.values[storage.controls[:, 0]]
     circuit.clocks[storage.controls[:, 1] == ONE] ^= ~np.uint64(0)

@@ -34,6 +34,7 @@ class Channel(NamedTuple):
 
 class Harness(NamedTuple):
     reset: int
+    reset_level: bool
     pdi: Channel
     sdi: Channel
     do: Channel
@@ -153,45 +154,55 @@ def _note_finished(harness: Harness, lanes: Any, cycles: int) -> None:
 
 
 @kernel
-def run(circuit: Circuit, harness: Harness, min_cycles: int) -> None:
-    """Resets the core, and runs until every lane has its output and `min_cycles` have passed.
+def reset(circuit: Circuit, harness: Harness) -> None:
+    store(circuit.driven, harness.reset, every_lane(harness.reset_level))
+    for _ in range(RESET_CYCLES):
+        clock(circuit, harness.counts[-COUNT_BITS:])
+    store(circuit.driven, harness.reset, every_lane(not harness.reset_level))
+
+
+@kernel
+def step(circuit: Circuit, harness: Harness, cycle: int) -> bool:
+    """Returns whether any word moved.
 
     A cycle starts with an edge. Words whose valid and ready settle high in it move at the next.
     """
     pdi, sdi, do = harness.pdi, harness.sdi, harness.do
-    unrecorded = len(harness.counts) // COUNT_BITS - 1
-    store(circuit.driven, harness.reset, every_lane(True))
-    for _ in range(RESET_CYCLES):
-        clock(circuit, harness.counts[unrecorded * COUNT_BITS :])
-    store(circuit.driven, harness.reset, every_lane(False))
-
-    cycle = last_move = 0
     running = _unfinished(do)
-    while cycle < min_cycles or (any_lane(running) and cycle - last_move < PATIENCE_CYCLES):
-        _offer(circuit, pdi, _willing(harness, cycle, 0))
-        _offer(circuit, sdi, _willing(harness, cycle, 1))
-        store(circuit.driven, do.ready, _willing(harness, cycle, 2))
-        if harness.rdi_valid >= 0:
-            _offer_randomness(circuit, harness, cycle)
-        first_plane = min(cycle, unrecorded) * COUNT_BITS
-        clock(circuit, harness.counts[first_plane : first_plane + COUNT_BITS])
+    _offer(circuit, pdi, _willing(harness, cycle, 0))
+    _offer(circuit, sdi, _willing(harness, cycle, 1))
+    store(circuit.driven, do.ready, _willing(harness, cycle, 2))
+    if harness.rdi_valid >= 0:
+        _offer_randomness(circuit, harness, cycle)
+    first_plane = min(cycle * COUNT_BITS, len(harness.counts) - COUNT_BITS)
+    clock(circuit, harness.counts[first_plane : first_plane + COUNT_BITS])
 
-        if harness.rdi_valid >= 0:
-            drawing = load(circuit.values, harness.rdi_valid) & load(
-                circuit.values, harness.rdi_ready
-            )
-            harness.rdi_words[0] += any_lane(drawing & running)
-        taken_pdi, taken_sdi = _transferring(circuit, pdi), _transferring(circuit, sdi)
-        given = _transferring(circuit, do)
-        store(harness.surplus, 0, load(harness.surplus, 0) | given & ~running)
-        if any_lane(taken_pdi | taken_sdi | given & running):
+    if harness.rdi_valid >= 0:
+        drawing = load(circuit.values, harness.rdi_valid) & load(circuit.values, harness.rdi_ready)
+        harness.rdi_words[0] += any_lane(drawing & running)
+    taken_pdi, taken_sdi = _transferring(circuit, pdi), _transferring(circuit, sdi)
+    given = _transferring(circuit, do)
+    store(harness.surplus, 0, load(harness.surplus, 0) | given & ~running)
+    if not any_lane(taken_pdi | taken_sdi | given & running):
+        return False
+    _receive(circuit, do, given & running)
+    _advance(pdi, taken_pdi, cycle)
+    _advance(sdi, taken_sdi, cycle)
+    _advance(do, given & running, cycle)
+    finished = running & ~_unfinished(do)
+    if any_lane(finished):
+        _note_finished(harness, finished, cycle + 1)
+    return True
+
+
+@kernel
+def run(circuit: Circuit, harness: Harness, min_cycles: int) -> None:
+    """Resets the core, and runs until every lane has its output and `min_cycles` have passed."""
+    reset(circuit, harness)
+    cycle = last_move = 0
+    while cycle < min_cycles or (
+        any_lane(_unfinished(harness.do)) and cycle - last_move < PATIENCE_CYCLES
+    ):
+        if step(circuit, harness, cycle):
             last_move = cycle
-            _receive(circuit, do, given & running)
-            _advance(pdi, taken_pdi, cycle)
-            _advance(sdi, taken_sdi, cycle)
-            _advance(do, given & running, cycle)
-            finished = running & ~_unfinished(do)
-            if any_lane(finished):
-                _note_finished(harness, finished, cycle + 1)
-                running = running ^ finished
         cycle += 1

@@ -7,23 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.ciphers import Bytes
-from fobos.cores.description import Core
+from fobos.cores.description import Bus, Core
 from fobos.cores.netlist import Netlist, Nets
 from fobos.errors import CoreError
 from fobos.sim import handshake
-from fobos.sim.circuit import COUNT_BITS, Model, net_delays, power_up
+from fobos.sim.circuit import COUNT_BITS, Circuit, Model, net_delays, power_up
+from fobos.sim.handshake import Channel, Harness
 from fobos.sim.lanes import LANES, new_planes
 from fobos.sim.transpose import from_planes, to_planes
-from fobos.vectors.protocol import Bus
 
 _DRIVEN_BY_BENCH = {"rst", "pdi_data", "pdi_valid", "sdi_data", "sdi_valid", "do_ready"}
 _DRIVEN_BY_BENCH |= {"rdi_data", "rdi_valid"}
+BUSES: tuple[Bus, ...] = ("pdi", "sdi", "do")
 
 
 @dataclass(frozen=True)
 class Stimulus:
     pdi: Bytes
-    """Traces x words x bytes, in shares."""
+    """Traces x words x bytes, each word with all its shares, also if they go one by one."""
     sdi: Bytes
     lengths: Mapping[Bus, Sequence[int] | int]
     """Words on each bus: one number for all traces, or one for each."""
@@ -34,6 +35,8 @@ class Stimulus:
     stalls: bool = False
     """Whether every bus pauses at random, half of the time."""
     first_lane: int = 0
+    scrambled: bool = False
+    """Whether storage powers up at random."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,15 @@ class Response:
     toggles: NDArray[np.uint32]
     """Traces x recorded cycles."""
     busy_cycles: NDArray[np.int64]
+    """0 for a trace that hung."""
+    surplus: NDArray[np.bool_]
+    """Whether each trace gave more words than expected."""
     moved_at: dict[Bus, NDArray[np.int64]]
-    """The cycle in which each word moved, in the slowest trace."""
+    """The cycle in which each word moved, in the slowest trace; -1 if it never did."""
     rdi_words: int
     """Enough for any of the traces."""
+    stuck: list[str]
+    """The handshakes that a hung trace waits on."""
 
 
 class Simulator:
@@ -59,15 +67,48 @@ class Simulator:
         self._delays = net_delays(netlist, model, delay_seed)
 
     def run(self, stimulus: Stimulus, cycles: int = 0) -> Response:
-        """Each trace starts from zeroed storage and a reset. Toggles are kept for `cycles`."""
+        """Each trace starts from power-up and a reset. Toggles are kept for `cycles`."""
+        response = self.attempt(stimulus, cycles)
+        if response.stuck:
+            raise CoreError(f"{self.core.name} hangs: {'; '.join(response.stuck)}")
+        if response.surplus.any():
+            raise CoreError(f"{self.core.name} puts more words on do than the API allows")
+        return response
+
+    def attempt(self, stimulus: Stimulus, cycles: int = 0) -> Response:
+        """As `run`, but a core that hangs or says too much is the caller's concern."""
+        circuit, harness = self.prepare(stimulus, cycles)
+        try:
+            handshake.run(circuit, harness, cycles)
+        except RuntimeError as error:
+            raise CoreError(f"{self.core.name}: {error}") from None
+
         lanes = slice(stimulus.first_lane, stimulus.first_lane + len(stimulus.pdi))
-        word_bytes = stimulus.pdi.shape[2]
-        received = np.zeros(
-            (len(stimulus.pdi), np.max(stimulus.lengths["do"]), word_bytes), np.uint8
+        busy_cycles = harness.busy_cycles[lanes]
+        size = int(np.max(stimulus.lengths["do"])) * stimulus.pdi.shape[2]
+        do = from_planes(harness.do.words)[lanes, :size]
+        hung = stimulus.first_lane + np.flatnonzero(busy_cycles == 0)
+        return Response(
+            do=do.reshape(len(do), -1, stimulus.pdi.shape[2]),
+            toggles=from_planes(harness.counts)[lanes].view("<u4")[:, :cycles],
+            busy_cycles=busy_cycles,
+            surplus=from_planes(harness.surplus)[lanes, 0] > 0,
+            moved_at={
+                bus: getattr(harness, bus).moved_at[self._steps(bus) - 1 : -1 : self._steps(bus)]
+                for bus in BUSES
+            },
+            rdi_words=int(harness.rdi_words[0]),
+            stuck=self._stuck(circuit, harness, hung[0]) if hung.size else [],
         )
+
+    def prepare(self, stimulus: Stimulus, cycles: int = 0) -> tuple[Circuit, Harness]:
+        """For those who call handshake.reset and handshake.step themselves."""
+        traces, _, word_bytes = stimulus.pdi.shape
+        received = np.zeros((traces, np.max(stimulus.lengths["do"]), word_bytes), np.uint8)
         has_rdi = self.core.random_bits > 0
-        harness = handshake.Harness(
+        harness = Harness(
             reset=self._wire("rst"),
+            reset_level=self.core.reset == "high",
             pdi=self._channel("pdi", stimulus.pdi, stimulus),
             sdi=self._channel("sdi", stimulus.sdi, stimulus),
             do=self._channel("do", received, stimulus),
@@ -83,38 +124,40 @@ class Simulator:
             surplus=new_planes(1),
             scratch=new_planes(1),
         )
-        try:
-            handshake.run(power_up(self.netlist, self._delays), harness, cycles)
-        except RuntimeError as error:
-            raise CoreError(f"{self.core.name}: {error}") from None
+        scramble = stimulus.rdi_key if stimulus.scrambled else None
+        return power_up(self.netlist, self._delays, scramble), harness
 
-        if not harness.busy_cycles[lanes].all():
-            raise CoreError(
-                f"{self.core.name} hangs: no word moved for {handshake.PATIENCE_CYCLES:,} cycles, "
-                f"after {harness.pdi.moved_at.argmin()} words on pdi, "
-                f"{harness.sdi.moved_at.argmin()} on sdi and {harness.do.moved_at.argmin()} on do"
+    def _stuck(self, circuit: Circuit, harness: Harness, lane: int) -> list[str]:
+        high = from_planes(circuit.values)[lane]
+        stuck = []
+        for bus in BUSES:
+            channel = getattr(harness, bus)
+            waiting = np.unpackbits(
+                from_planes(channel.waiting & channel.present[: len(channel.waiting)])[lane],
+                bitorder="little",
             )
-        if from_planes(harness.surplus)[lanes].any():
-            raise CoreError(f"{self.core.name} puts more words on do than the API allows")
-        toggles = from_planes(harness.counts)[lanes].view("<u4")[:, :cycles]
-        do = from_planes(harness.do.words)[lanes].reshape(len(received), -1, word_bytes)[:, :-1]
-        channels: dict[Bus, handshake.Channel]
-        channels = {"pdi": harness.pdi, "sdi": harness.sdi, "do": harness.do}
-        moved_at = {bus: channel.moved_at[:-1] for bus, channel in channels.items()}
-        return Response(
-            do, toggles, harness.busy_cycles[lanes], moved_at, int(harness.rdi_words[0])
-        )
+            held_up = channel.valid if bus == "do" else channel.ready
+            if waiting.any() and not high[held_up // 8] >> held_up % 8 & 1:
+                signal = "do_valid" if bus == "do" else f"{bus}_ready"
+                stuck.append(f"{signal} stays low at word {waiting.argmax() // self._steps(bus)}")
+        return stuck or ["no word moves"]
 
-    def _channel(self, bus: Bus, words: Bytes, stimulus: Stimulus) -> handshake.Channel:
+    def _steps(self, bus: Bus) -> int:
+        """The transfers that one word takes."""
+        return self.core.bus(bus).shares // self.core.bus(bus).lanes
+
+    def _channel(self, bus: Bus, words: Bytes, stimulus: Stimulus) -> Channel:
+        shape, steps, traces = self.core.bus(bus), self._steps(bus), len(words)
+        words = words.reshape(traces, words.shape[1] * steps, words.shape[2] // steps)
         words = np.pad(words, ((0, 0), (0, 1), (0, 0)))  # where finished lanes wait
-        traces, count, _ = words.shape
-        lengths = np.broadcast_to(stimulus.lengths[bus], traces)
+        count = words.shape[1]
+        lengths = np.broadcast_to(stimulus.lengths[bus], traces) * steps
         present = np.packbits(np.arange(count) < lengths[:, None], axis=1, bitorder="little")
         present_planes = to_planes(present, stimulus.first_lane)
         waiting = new_planes(count)
         waiting[0] = present_planes[0]
-        port = self._port(f"{bus}_data", self.core.width * self.core.shares)
-        return handshake.Channel(
+        port = self._port(f"{bus}_data", shape.width * shape.lanes)
+        return Channel(
             data=port.reshape(-1, 8)[::-1].flatten(),  # a word's first byte is its top byte
             valid=self._wire(f"{bus}_valid"),
             ready=self._wire(f"{bus}_ready"),
@@ -139,6 +182,6 @@ class Simulator:
         if len(nets) != bits:
             raise CoreError(
                 f"{self.core.name}: {name} has {len(nets)} bits, "
-                f"but width, shares and random_bits in the core's file call for {bits}"
+                f"but the widths, shares and random_bits in the core's file call for {bits}"
             )
         return nets

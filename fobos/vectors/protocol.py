@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fobos.ciphers import Bytes
+from fobos.cores.description import Bus as Bus
 
 MAX_SEGMENT_BYTES = 0xFFFF  # the header's length field
-
-Bus = Literal["pdi", "sdi", "do"]
 
 
 class Code(IntEnum):

@@ -5,6 +5,8 @@
 module dut_wrapper #(
     parameter SHARES        = 2,
     parameter W             = 32,
+    parameter SDI_SHARES    = SHARES,
+    parameter SW            = W,
     parameter RW            = 192,  // 0 for a core without rdi
     parameter PRNG          = 1,
     parameter PDI_ADDRESS_W = 10,   // each FIFO holds 2 ** ADDRESS_W words
@@ -25,7 +27,7 @@ module dut_wrapper #(
     output wire [        SHARES*W-1:0] pdi_data_o,
     output wire                        pdi_valid_o,
     input  wire                        pdi_ready_i,
-    output wire [        SHARES*W-1:0] sdi_data_o,
+    output wire [   SDI_SHARES*SW-1:0] sdi_data_o,
     output wire                        sdi_valid_o,
     input  wire                        sdi_ready_i,
     output wire [(RW > 0 ? RW : 1)-1:0] rdi_data_o,
@@ -68,7 +70,7 @@ module dut_wrapper #(
       .running_i(running), .word_o(pdi_data_o), .valid_o(pdi_valid_o), .ready_i(pdi_ready_i)
   );
 
-  input_fifo #(.LANES(SHARES), .W(W), .ADDRESS_W(SDI_ADDRESS_W)) sdi (
+  input_fifo #(.LANES(SDI_SHARES), .W(SW), .ADDRESS_W(SDI_ADDRESS_W)) sdi (
       .clk(clk), .clear_i(clear), .nibble_i(din), .push_i(push[1]),
       .overflow_o(overflow[1]), .partial_o(partial[1]),
       .running_i(running), .word_o(sdi_data_o), .valid_o(sdi_valid_o), .ready_i(sdi_ready_i)
