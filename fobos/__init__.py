@@ -8,6 +8,8 @@ from fobos.errors import CoreError, FobosError, InputError, LabError
 if TYPE_CHECKING:
     from fobos.api.analyse import power, ttest, write_figures, write_report
     from fobos.api.campaigns import acquire, write_vectors
+    from fobos.api.core_check import check_core
+    from fobos.api.core_init import copy_example, init_core
     from fobos.api.cores import build_core
     from fobos.api.lab import doctor, emulate
     from fobos.api.runs import import_traces, open
@@ -17,6 +19,9 @@ _HOMES = {
     "acquire": "campaigns",
     "write_vectors": "campaigns",
     "build_core": "cores",
+    "check_core": "core_check",
+    "copy_example": "core_init",
+    "init_core": "core_init",
     "doctor": "lab",
     "emulate": "lab",
     "open": "runs",
@@ -34,9 +39,12 @@ __all__ = [
     "LabError",
     "acquire",
     "build_core",
+    "check_core",
+    "copy_example",
     "doctor",
     "emulate",
     "import_traces",
+    "init_core",
     "open",
     "power",
     "ttest",

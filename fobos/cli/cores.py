@@ -1,5 +1,6 @@
-"""fobos core list, fobos core build"""
+"""fobos core init, fobos core list, fobos core build"""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,41 @@ if TYPE_CHECKING:
 @click.group()
 def core() -> None:
     """List cipher cores, and build them for boards."""
+
+
+@core.command()
+@click.argument("folder", metavar="DIR", type=common.FOLDER)
+@click.option(
+    "--design", type=common.FILE, help="The xeda TOML or source_list.txt of the variant to take."
+)
+@click.option("--top", metavar="NAME", help="The top module or entity.")
+@common.force_option
+@common.json_option
+def init(as_json: bool, **options: Any) -> None:
+    """Write DIR/core.toml from the sources and known answers in DIR.
+
+    Example: fobos core init my-core
+    """
+    new = fobos.init_core(**options)
+    facts = new.settings | {"sources": len(new.settings["sources"])}
+    lines = [f"Wrote {new.path}", *(f"  {key:12}{value}" for key, value in facts.items())]
+    lines += [*new.choices, *filter(None, [new.synthesis_error]), *new.to_set.values()]
+    lines.append(f"Next: fobos core check {shlex.quote(str(new.path))}")
+    common.show(as_json, vars(new), lines)
+
+
+@core.command()
+@click.argument("language", type=click.Choice(["verilog", "vhdl"], case_sensitive=False))
+@click.option("-o", "--output", "folder", type=common.FOLDER, required=True, help="The folder.")
+@common.force_option
+@common.json_option
+def example(as_json: bool, **options: Any) -> None:
+    """Copy the tutorial's toy core, which has a masking bug to find.
+
+    Example: fobos core example verilog -o toy
+    """
+    files = fobos.copy_example(**options)
+    common.show(as_json, {"files": files}, (f"Wrote {path}" for path in files))
 
 
 @core.command("list")
@@ -36,6 +72,32 @@ def list_cores(as_json: bool) -> None:
     ]
     keys = {"name", "cipher", "width", "shares", "random_bits"}
     common.show(as_json, {"cores": [each.model_dump(include=keys) for each in cores]}, lines)
+
+
+@core.command()
+@click.argument("core")
+@click.option(
+    "--kat",
+    type=click.Path(path_type=Path),
+    help="JSON, a NIST KAT file, or a folder with pdi.txt, sdi.txt and do.txt.",
+)
+@click.option("--vcd", type=common.FILE, help="Write the first failing case's waveform here.")
+@common.force_option
+@common.json_option
+def check(as_json: bool, **options: Any) -> int:
+    """Check CORE's netlist against known answers: plainly, under random stalls, and from a random
+    power-up state. Exit status: 0 all passed, 1 some failed, 2 error.
+
+    Example: fobos core check my-core/core.toml --vcd failure.vcd
+    """
+    result = fobos.check_core(**options)
+    skipped = f"; {result.skipped} hash cases skipped" if result.skipped else ""
+    lines = [*result.failures, f"{result.passed:,} passed, {result.failed:,} failed{skipped}"]
+    if options["vcd"] and result.failed:
+        lines.append(f"Waveform: {options['vcd']}")
+    values = {key: getattr(result, key) for key in ("passed", "failed", "skipped", "failures")}
+    common.show(as_json, values, lines)
+    return int(result.failed > 0)
 
 
 @core.command()

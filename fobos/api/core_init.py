@@ -1,0 +1,67 @@
+"""Starting on a core of one's own: describing its folder, or copying an example."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from fobos.api.arguments import checked
+from fobos.cores.discovery.survey import survey
+from fobos.cores.discovery.tree import files_under
+from fobos.errors import InputError
+from fobos.files import refuse_existing, replacing, sole_writer
+from fobos.paths import DATA
+
+
+@dataclass(frozen=True)
+class NewCore:
+    path: Path
+    settings: dict[str, Any]
+    """The keys of the file."""
+    choices: list[str]
+    """What was chosen among several variants."""
+    to_set: dict[str, str]
+    """For each key that could not be worked out, what to do."""
+    synthesis_error: str | None
+
+
+@checked
+def init_core(
+    folder: Path, *, design: Path | None = None, top: str | None = None, force: bool = False
+) -> NewCore:
+    """Writes `folder`/core.toml from the sources, design files and known answers there.
+
+    `design` is a xeda TOML file or a source_list.txt, and picks one of several variants.
+    """
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    path = folder / "core.toml"
+    with sole_writer(path):
+        refuse_existing(path, force)
+        draft = survey(folder.resolve(), design and _find(design, folder), top)
+        with replacing(path) as file:
+            file.write_text(draft.toml(), encoding="utf-8")
+    to_set = {key: draft.request(key) for key in draft.doubts}
+    return NewCore(path, draft.values, draft.choices, to_set, draft.synthesis_error)
+
+
+@checked
+def copy_example(
+    language: Literal["verilog", "vhdl"], folder: Path, *, force: bool = False
+) -> list[Path]:
+    """Copies the tutorial's core and its known answers into `folder`, and returns the new files."""
+    example = DATA / "hw" / "examples" / language
+    copies = {folder / path.relative_to(example): path for path in files_under(example)}
+    with sole_writer(folder):
+        for copy in copies:
+            refuse_existing(copy, force)
+        for copy, original in copies.items():
+            with replacing(copy) as draft:
+                draft.write_bytes(original.read_bytes())
+    return list(copies)
+
+
+def _find(design: Path, folder: Path) -> Path:
+    for path in folder / design, design:
+        if path.is_file():
+            return path.parent.resolve() / path.name
+    raise InputError(f"the design file {design} is neither in {folder} nor in the current folder")

@@ -1,0 +1,1 @@
+"""Working out a core's description from the files in its folder."""

@@ -1,0 +1,70 @@
+"""Finding the known answers that belong to the chosen variant of a core."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from fobos.cores.discovery.hints import Hints
+from fobos.cores.discovery.tree import lenient_text, relative
+
+_STREAMS = "pdi.txt", "sdi.txt", "do.txt"
+_OPENING = 8192  # characters; enough for the comment that lists the generator's settings
+
+
+@dataclass(frozen=True)
+class Answers:
+    path: Path
+    widths: tuple[int, int] | None = None
+    """Of one share of pdi and of sdi, as the vectors were made."""
+    shares: int | None = None
+    sequential: bool = False
+
+
+def find_answers(
+    files: list[Path], folder: Path, hints: Hints, sources: list[Path], port_width: int | None
+) -> list[Answers]:
+    """The likeliest first."""
+    variants = {part for path in sources for part in relative(path.parent, folder).split("/")}
+    design = hints.path.stem.lower() if hints.path else ""
+    width = hints.number("lwc.ports.pdi.bit_width") or port_width
+
+    def rank(answers: Answers) -> tuple[int, ...]:
+        parts = set(relative(answers.path, folder).split("/"))
+        name = answers.path.name.lower()
+        return (
+            answers.path not in hints.vector_folders,
+            not (design == name or design.endswith((f"_{name}", f"-{name}"))),
+            -len(parts & variants - {"."}),
+            answers.widths is not None and answers.widths[0] != width,
+            not any("kat" in part.lower() for part in parts),
+        )
+
+    places = [*hints.vector_folders, *(path.parent for path in files if path.name == "pdi.txt")]
+    streams = [
+        _read_streams(place)
+        for place in dict.fromkeys(places)
+        if all((place / name).is_file() for name in _STREAMS)
+    ]
+    nist = [Answers(path) for path in files if re.match(r"(?i)LWC_AEAD_KAT.*\.txt$", path.name)]
+    cases = [Answers(path) for path in files if path.suffix == ".json" and _has_cases(path)]
+    return sorted(streams or nist or cases, key=rank)
+
+
+def _opening(path: Path) -> str:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.read(_OPENING)
+
+
+def _has_cases(path: Path) -> bool:
+    opening = _opening(path)
+    return all(f'"{key}"' in opening for key in ("cases", "key", "nonce"))
+
+
+def _read_streams(place: Path) -> Answers:
+    io = re.search(r"io \(W, ?S?W\)\s*-\s*[\[(](\d+),\s*(\d+)", _opening(place / "pdi.txt"))
+    widths = (int(io[1]), int(io[2])) if io else None
+    if (sequential := place / "sharedPDI.txt").is_file():
+        count = re.search(r"NUM\s*=\s*(\d+)", lenient_text(sequential))
+        return Answers(place, widths, int(count[1]) if count else None, sequential=True)
+    counts = re.findall(r"pdi_shared_(\d+)\.txt", " ".join(path.name for path in place.iterdir()))
+    return Answers(place, widths, int(counts[0]) if len(counts) == 1 else None)

@@ -1,0 +1,98 @@
+"""Design files: xeda's TOML and CAESAR's source_list.txt. Many are broken, so none is trusted."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fobos.cores.description import SOURCE_SUFFIXES
+from fobos.cores.discovery.tree import is_bench, lenient_text
+
+_STATEMENT = re.compile(r"^(?=[ \t]*(?:\[[\w.]+\]|[\w.]+[ \t]*=))", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Hints:
+    path: Path | None = None
+    sources: list[Path] = field(default_factory=list)
+    """As listed: they need not exist."""
+    values: dict[str, Any] = field(default_factory=dict)
+    """By dotted key."""
+
+    def text(self, key: str) -> str:
+        value = self.values.get(key)
+        return value if isinstance(value, str) else ""
+
+    def number(self, key: str) -> int | None:
+        value = self.values.get(key)
+        return value if type(value) is int and value > 0 else None
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        tables = "rtl.parameters.", "rtl.generics."
+        return {k.split(".", 2)[2]: v for k, v in self.values.items() if k.startswith(tables)}
+
+    @property
+    def vector_folders(self) -> list[Path]:
+        names = [self.text(key) for key in self.values if "g_fname_" in key.lower()]
+        return [_beside(self.path, name).parent for name in names if self.path and name]
+
+
+def find_designs(files: list[Path], folder: Path) -> list[Hints]:
+    """The likeliest first: those that name a file that exists, and TOML before plain lists."""
+    found = [
+        read_hints(path)
+        for path in files
+        if path.suffix.lower() == ".toml"
+        or (path.name.lower() == "source_list.txt" and not is_bench(path, folder))
+    ]
+    return sorted(
+        (hints for hints in found if hints.sources),
+        key=lambda hints: (not any(map(Path.is_file, hints.sources)), not hints.values),
+    )
+
+
+def read_hints(path: Path) -> Hints:
+    text = lenient_text(path)
+    if path.suffix.lower() == ".toml":
+        try:
+            values = dict(_dotted(tomllib.loads(text)))
+        except tomllib.TOMLDecodeError:
+            values = dict(_salvaged(text))
+        listed = values.get("rtl.sources")
+        entries = listed if isinstance(listed, list) else [listed]
+        names = [entry.get("file") if isinstance(entry, dict) else entry for entry in entries]
+    else:
+        values = {}
+        names = [line.split("#")[0].strip() for line in text.splitlines()]
+    sources = [_beside(path, name) for name in names if isinstance(name, str) and name]
+    return Hints(path, [each for each in sources if each.suffix.lower() in SOURCE_SUFFIXES], values)
+
+
+def _beside(design: Path, name: str) -> Path:
+    return Path(os.path.normpath(design.parent / name.replace("\\", "/")))
+
+
+def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _salvaged(text: str) -> Iterator[tuple[str, Any]]:
+    """One statement at a time, so that a fault costs only its own."""
+    prefix = ""
+    for statement in _STATEMENT.split(text):
+        if header := re.match(r"\s*\[([\w.]+)\]", statement):
+            prefix = f"{header[1]}."
+            continue
+        try:
+            yield from _dotted(tomllib.loads(statement), prefix)
+        except tomllib.TOMLDecodeError:
+            key, _, value = re.sub(r"#.*", "", statement).partition("=")
+            yield prefix + key.strip(), re.findall(r"""["']([^"'\n]+)["']""", value)

@@ -1,0 +1,50 @@
+"""Finding files in a designer's folder, in an order that is the same on every machine."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+_TOOL_FOLDERS = {"__pycache__", "node_modules", "obj_dir", "xeda_run"}
+_BENCH = re.compile(r"(^|[_.-])(tb|sim|tests?|test_?bench(es)?)($|[_.-])", re.IGNORECASE)
+_REPOSITORY_DEPTH = 3
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Links keep their own names, since a folder of links is how a variant is often made."""
+    return sorted(_walk(folder, follow_links=True), key=natural_order)
+
+
+def _walk(folder: Path, follow_links: bool) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "." and name not in _TOOL_FOLDERS]
+        paths = (Path(parent, name) for name in names if name[0] != ".")
+        yield from filter(Path.is_file, paths)
+        for link in (Path(parent, name) for name in folders):
+            # A link that leads upwards, or out of another link, could go round in circles.
+            if follow_links and link.is_symlink() and link.resolve() not in link.parents:
+                yield from _walk(link, follow_links=False)
+
+
+def repository_around(folder: Path) -> Path | None:
+    near = folder.parents[:_REPOSITORY_DEPTH] if not (folder / ".git").exists() else ()
+    return next((parent for parent in near if (parent / ".git").exists()), None)
+
+
+def natural_order(path: Path) -> list[str]:
+    """v2 comes before v10, and v1 before v1_8bit."""
+    parts = [*path.parent.parts, path.stem, path.suffix]
+    return [re.sub(r"\d+", lambda number: number[0].zfill(9), part.lower()) for part in parts]
+
+
+def relative(path: Path, folder: Path) -> str:
+    return Path(os.path.relpath(path, folder)).as_posix()
+
+
+def is_bench(path: Path, folder: Path) -> bool:
+    return any(_BENCH.search(part) for part in relative(path, folder).split("/"))
+
+
+def lenient_text(path: Path) -> str:
+    """Published sources have comments in every encoding."""
+    return path.read_text(encoding="utf-8-sig", errors="replace")
