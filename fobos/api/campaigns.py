@@ -13,7 +13,7 @@ from fobos.capture.bench_file import load_bench
 from fobos.capture.loop import resume_run, start_run
 from fobos.capture.rehearsal import rehearse
 from fobos.capture.virtual import VirtualBench
-from fobos.cores.description import Core, load_core
+from fobos.cores.description import Core
 from fobos.cores.gateware import RdiSource
 from fobos.errors import InputError
 from fobos.files import refuse_existing, replacing, sole_writer, validate
@@ -25,6 +25,7 @@ from fobos.vectors.din_file import as_lines
 from fobos.vectors.randomness import new_seed
 from fobos.vectors.recipe import Recipe, load_recipe
 from fobos.vectors.source import VectorSource
+from fobos.verify.templates import open_core
 
 _VECTOR_BATCH = 512
 
@@ -50,7 +51,7 @@ def acquire(
 
     A setting left at None takes its default, or when resuming, the run's own value.
     """
-    path, description = Path(output), load_core(core)
+    path, description = Path(output), open_core(core)
     _check_count(traces)
     if resume and force:
         raise InputError("--resume keeps a run and --force replaces it; choose one")
@@ -136,7 +137,7 @@ def write_vectors(
 
     Each carries as many rdi words as the core's netlist takes, or a seed for the wrapper's PRNG.
     """
-    description = load_core(core)
+    description = open_core(core)
     _check_count(traces)
     source = VectorSource(
         description, load_recipe(recipe), new_seed() if seed is None else seed, masks

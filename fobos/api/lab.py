@@ -10,7 +10,6 @@ from fobos.capture.bench_file import load_bench
 from fobos.capture.checks import Checks
 from fobos.capture.rehearsal import rehearse
 from fobos.capture.rig import Rig
-from fobos.cores.description import load_core
 from fobos.cores.gateware import RdiSource
 from fobos.emulator.bench_file import bench_text, is_emulated_bench
 from fobos.emulator.boards import Boards
@@ -23,6 +22,7 @@ from fobos.progress import note
 from fobos.vectors.randomness import new_seed
 from fobos.vectors.recipe import load_recipe
 from fobos.vectors.source import VectorSource
+from fobos.verify.templates import open_core
 
 _NOISE = 0.005  # of the signal's peak
 
@@ -56,7 +56,7 @@ def doctor(
     if not isinstance(settings, LabSettings):
         raise InputError(f"{bench} is a virtual bench, which has nothing to check")
     core = core or settings.dut.core
-    source = VectorSource(load_core(core), load_recipe(recipe), new_seed(), True) if core else None
+    source = VectorSource(open_core(core), load_recipe(recipe), new_seed(), True) if core else None
     findings = []
     with closing(Rig(settings)) as rig:
         checks = Checks(rig, source)
@@ -85,7 +85,7 @@ def emulate(
     force: bool = False,
 ) -> Iterator[EmulatedLab]:
     """Serves a lab on loopback until the block ends, and writes a bench file for it."""
-    description, path = load_core(core), Path(bench_out)
+    description, path = open_core(core), Path(bench_out)
     if unknown := set(faults) - set(FAULTS):
         raise InputError(f"{min(unknown)!r} is not a fault; there are {', '.join(FAULTS)}")
     refuse_existing(path, force or is_emulated_bench(path))

@@ -57,7 +57,7 @@ class Checks:
             yield "window", self._window
             yield "clipping", self._clipping
             yield "signal", self._signal
-            if self._campaign.core.shares > 1 and self._campaign.differing_fields:
+            if self._campaign.core.is_masked and self._campaign.differing_fields:
                 yield "masks-off control", self._masks_off
 
     def _trial(self, masks: bool = True) -> VectorSource:

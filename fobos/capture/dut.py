@@ -1,6 +1,6 @@
 """A core on the DUT board: what it is sent, and whether it answers rightly."""
 
-from collections.abc import Sequence
+from collections import Counter
 
 import numpy as np
 
@@ -9,11 +9,12 @@ from fobos.capture.rig import Rig
 from fobos.ciphers import Bytes
 from fobos.errors import CoreError, InputError, LabError
 from fobos.lab.settings import DutSettings
-from fobos.vectors.protocol import Aead, Bus, Stream, frame
-from fobos.vectors.randomness import Randomness
-from fobos.vectors.sharing import check_output, share
+from fobos.vectors.protocol import Code, Message, Segment, as_messages
+from fobos.vectors.sharing import first_difference
 from fobos.vectors.source import Vectors, VectorSource
-from fobos.verify.known_answers import known_answer_scripts
+from fobos.vectors.streams import Stream, pack
+from fobos.verify.known_answers import known_answers
+from fobos.verify.scripts import shared_inputs
 
 _NOTICES = {
     1: "its pdi FIFO overflowed; use a shorter recipe",
@@ -38,26 +39,32 @@ class Dut:
 
     def check_known_answers(self, rig: Rig, source: VectorSource) -> int:
         """Those no larger than an operation of the campaign, since the FIFOs may hold no more."""
-        core, campaign, count = source.core, source.batch(range(1)), 0
-        for name, operations in known_answer_scripts(core.cipher):
-            if not any(_within(operations[0], other) for other in campaign.operations):
-                continue
-            count += 1
-            streams, masks = frame(operations, core.width), Randomness(0, range(count, count + 1))
-            buses: Sequence[Bus] = ("pdi", "sdi")
-            pdi, sdi = (share(streams[bus], core.shares, masks, bus) for bus in buses)
-            vectors = Vectors(masks.traces, campaign.labels, list(operations), streams, pdi, sdi)
+        core, campaign = source.core, source.batch(range(1))
+        limits = [_sizes(message) for message in as_messages(campaign.operations, core)]
+        scripts = [
+            script
+            for case in known_answers(core)
+            for script in case.scripts
+            if any(_sizes(script.messages[0]) <= limit for limit in limits)
+        ]
+        for index, script in enumerate(scripts):
+            streams = pack(script.messages, core)
+            inputs = shared_inputs(streams, core, index)
+            vectors = Vectors(range(index, index + 1), campaign.labels, [], streams, *inputs)
             answers = rig.operate(self.encode(source, vectors))
-            check_answers(answers.outputs, streams["do"], core.shares, name)
-        return count
+            check_answers(answers.outputs, streams["do"], core.shares, script.name)
+        return len(scripts)
 
 
-def _within(operation: Aead, other: Aead) -> bool:
-    return (
-        operation.decrypt <= other.decrypt
-        and operation.ad.shape[1] <= other.ad.shape[1]
-        and operation.plaintext.shape[1] <= other.plaintext.shape[1]
-    )
+def _sizes(message: Message) -> Counter[str]:
+    """The bytes of each type of segment, and the instruction."""
+    sizes: Counter[str] = Counter()
+    for item in message["pdi"]:
+        if isinstance(item, Segment):
+            sizes[item.kind.name] += item.data.shape[1]
+        elif item is not Code.ACTIVATE_KEY:
+            sizes[item.name] += 1
+    return sizes
 
 
 def as_words(outputs: Bytes, expected: Stream) -> Bytes:
@@ -70,8 +77,8 @@ def as_words(outputs: Bytes, expected: Stream) -> Bytes:
 
 
 def check_answers(outputs: Bytes, expected: Stream, shares: int, what: str) -> None:
-    if fault := check_output(expected, as_words(outputs, expected), shares):
+    if fault := first_difference(expected, as_words(outputs, expected), shares):
         raise CoreError(
-            f"the DUT fails {what}: {fault[1]}; check that its bitstream holds this core, "
+            f"the DUT fails {what}: {fault.text}; check that its bitstream holds this core, "
             "the link's wires, and the clock rate"
         )

@@ -10,7 +10,7 @@ from fobos.errors import CoreError, FobosError, InputError
 from fobos.progress import note, progress
 from fobos.store.run import Run
 from fobos.store.writer import RunWriter, creating, resize
-from fobos.vectors.sharing import check_output
+from fobos.vectors.sharing import first_difference
 from fobos.vectors.source import Vectors, VectorSource
 
 
@@ -49,8 +49,8 @@ def _fill(source: VectorSource, bench: Bench, path: Path, traces: int) -> None:
 def _measure(source: VectorSource, bench: Bench, traces: range) -> Columns:
     vectors = source.batch(traces)
     measured = bench.measure(vectors)
-    if fault := check_output(vectors.streams["do"], measured["outputs/do"], source.core.shares):
-        raise CoreError(f"{source.core.name} is wrong in trace {traces[fault[0]]}: {fault[1]}")
+    if fault := first_difference(vectors.streams["do"], measured["outputs/do"], source.core.shares):
+        raise CoreError(f"{source.core.name} is wrong in trace {traces[fault.trace]}: {fault.text}")
     return measured | _inputs(vectors)
 
 

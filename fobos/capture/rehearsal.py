@@ -46,6 +46,7 @@ def describe_campaign(source: VectorSource, rehearsal: Rehearsal | None) -> Camp
         core=core.name,
         core_digest=rehearsal.netlist.digest() if rehearsal else None,
         cipher=core.cipher,
+        checked_against=core.checked_against,
         width=core.width,
         shares=core.shares,
         recipe=source.recipe.model_dump(mode="json", exclude_defaults=True),

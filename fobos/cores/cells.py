@@ -102,6 +102,11 @@ def read_netlist(module: dict[str, Any]) -> Netlist:
             pins=nets(pins),
         ),
         initial=np.array([powered_up.get(bit) == "1" for bit in cells.flip_flops], np.bool_),
+        wires={
+            name: np.array([number.get(bit, ZERO) for bit in wire["bits"]], np.int32)
+            for name, wire in module["netnames"].items()
+            if not wire["hide_name"] and "$" not in name and wire["bits"]
+        },
         initialised=np.array([bit in powered_up for bit in cells.flip_flops], np.bool_),
         gates=np.column_stack([kinds, nets(operands).reshape(-1, 3)]),
     )

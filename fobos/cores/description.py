@@ -11,7 +11,8 @@ from fobos.files import Record, read_toml
 from fobos.paths import built_in_or_file
 
 Bus = Literal["pdi", "sdi", "do"]
-SegmentName = Literal["lengths", "nonce", "ad", "data"]
+SegmentName = Literal["lengths", "nonce", "ad", "data", "tag"]
+BUSES: tuple[Bus, ...] = ("pdi", "sdi", "do")
 
 # These go into a Yosys script, so nothing but a plain name or number may pass.
 Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=1000)]
@@ -50,9 +51,11 @@ class Core(Record):
     random_bits: int = Field(default=0, ge=0, le=16384)
     reset: Literal["high", "low"] = "high"
     order: list[SegmentName] | None = None
+    decrypt_order: list[SegmentName] | None = None
     block_bytes: _Count | None = None
 
     _model: Cipher | None = PrivateAttr(default=None)
+    _obstacle: str | None = PrivateAttr(default=None)
 
     @model_validator(mode="after")
     def _can_be_checked(self) -> Self:
@@ -60,8 +63,9 @@ class Core(Record):
             self._model = find_cipher(self.cipher)
         elif self.vectors is None:
             raise ValueError("set `vectors` to the core's known answers, or `cipher` to a model")
-        if self.order and sorted({*self.order, "ad", "data"}) != sorted(self.order):
-            raise ValueError("order: must have ad and data, and no segment twice")
+        for order in filter(None, (self.order, self.decrypt_order)):
+            if sorted({*order, "ad", "data"}) != sorted(order):
+                raise ValueError("an order must have ad and data, and no segment twice")
         return self
 
     @property
@@ -70,9 +74,19 @@ class Core(Record):
         assert self._model is not None
         return self._model
 
-    def with_model(self, model: Cipher, order: list[SegmentName] | None) -> Self:
-        core = self.model_copy(update={"order": order})
-        core._model = model
+    @property
+    def obstacle(self) -> str | None:
+        """Why recipes cannot make vectors for this core, if they cannot."""
+        return self._obstacle
+
+    @property
+    def checked_against(self) -> Literal["model", "netlist", "nothing"]:
+        """What knows the right ciphertext and tag."""
+        return "model" if self.cipher else "netlist" if self.sources else "nothing"
+
+    def with_model(self, model: Cipher, obstacle: str | None = None) -> Self:
+        core = self.model_copy()
+        core._model, core._obstacle = model, obstacle
         return core
 
     def bus(self, name: Bus) -> BusShape:

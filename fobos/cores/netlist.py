@@ -49,6 +49,8 @@ class Netlist:
     """Rows of (kind, a, b, select); a MUX gives b while select is 1."""
     initialised: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, np.bool_))
     """Whether the source gives each flip-flop's power-up value."""
+    wires: dict[str, Nets] = field(default_factory=dict)
+    """The source's named signals, by their path with dots; a bit that fell away is ZERO."""
 
     @property
     def flip_flops(self) -> Nets:

@@ -8,6 +8,13 @@ from fobos.store.info import RunInfo
 from fobos.store.run import Summary
 
 _FLOAT_END = 1e38
+_CHECKED = {
+    "model": "Every output word was checked against the cipher's model.",
+    "netlist": "There is no model of the cipher. The netlist gave the core's known answers; "
+    "each ciphertext and tag was then checked only against that netlist, run without masks.",
+    "nothing": "Headers and status words were checked, but no ciphertext or tag: "
+    "there is neither a model nor a netlist.",
+}
 
 
 def explanation(assessment: Assessment) -> list[str]:
@@ -63,6 +70,7 @@ def scope(assessment: Assessment) -> list[str]:
                 "Make sure that they are not clipped."
             )
     if campaign := info.campaign:
+        lines.append(_CHECKED[campaign.checked_against])
         if campaign.shares > 1 and not campaign.masks:
             lines.append("Masks were off.")
         for field, what in ("key", "of the key alone"), ("tag", "in the check of a wrong tag"):
@@ -104,7 +112,7 @@ def _campaign_facts(info: RunInfo) -> dict[str, str]:
         buses = f"{campaign.shares} x {campaign.width}-bit buses"
         differing = ", ".join(campaign.differing_fields) or "nothing"
         facts = {
-            "Core": f"{campaign.core}: {campaign.cipher}, {buses}",
+            "Core": f"{campaign.core}: {campaign.cipher or 'no model'}, {buses}",
             "Recipe": f"{campaign.recipe.get('name')}; the classes differ in {differing}",
             "Masks": ("on" if campaign.masks else "off") if campaign.shares > 1 else "none",
             "Seed": str(campaign.seed),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.ciphers import Bytes
-from fobos.cores.description import Bus, Core
+from fobos.cores.description import BUSES, Bus, Core
 from fobos.cores.netlist import Netlist, Nets
 from fobos.errors import CoreError
 from fobos.sim import handshake
@@ -18,7 +18,6 @@ from fobos.sim.transpose import from_planes, to_planes
 
 _DRIVEN_BY_BENCH = {"rst", "pdi_data", "pdi_valid", "sdi_data", "sdi_valid", "do_ready"}
 _DRIVEN_BY_BENCH |= {"rdi_data", "rdi_valid"}
-BUSES: tuple[Bus, ...] = ("pdi", "sdi", "do")
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,9 @@ class Campaign(Record):
     core: str
     core_digest: str | None
     """Of its netlist; None for a core without sources."""
-    cipher: str
+    cipher: str | None
+    checked_against: Literal["model", "netlist", "nothing"] = "model"
+    """What each ciphertext and tag was compared with."""
     width: int
     shares: int
     recipe: dict[str, Any]

@@ -59,12 +59,14 @@ class _Fields(Record):
 class Operation(_Fields):
     """A field given here replaces the recipe's. Giving `key` loads a new one."""
 
-    kind: Literal["encrypt", "decrypt", "decrypt-wrong-tag"]
+    kind: Literal["encrypt", "decrypt", "decrypt-wrong-tag", "hash"]
 
     @model_validator(mode="after")
     def _tag_is_used(self) -> Self:
         if self.tag is not None and self.kind != "decrypt-wrong-tag":
             raise ValueError('`tag` needs kind = "decrypt-wrong-tag"')
+        if self.kind == "hash" and (self.key or self.nonce or self.ad):
+            raise ValueError("a hash has only `data`")
         return self
 
 

@@ -1,10 +1,12 @@
 """Boolean shares, side by side in one bus word with the first share most significant."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fobos.ciphers import Bytes
-from fobos.vectors.protocol import Stream
 from fobos.vectors.randomness import Randomness
+from fobos.vectors.streams import Stream
 
 
 def share(stream: Stream, shares: int, randomness: Randomness | None, purpose: str) -> Bytes:
@@ -31,11 +33,20 @@ def unshare(shared: Bytes, shares: int) -> Bytes:
     return first
 
 
-def check_output(expected: Stream, shared: Bytes, shares: int) -> tuple[int, str] | None:
-    """The first trace of the batch with a wrong word, and what is wrong with it."""
+class Difference(NamedTuple):
+    trace: int
+    word: int
+    text: str
+
+
+def first_difference(expected: Stream, shared: Bytes, shares: int) -> Difference | None:
     words = unshare(shared, shares)
-    if np.array_equal(words, expected.words):
+    differs = words != expected.words
+    if not expected.data_known:
+        differs[:, expected.is_data] = False
+    if not differs.any():
         return None
-    trace, word, _ = np.argwhere(words != expected.words)[0]
+    trace, word, _ = map(int, np.argwhere(differs)[0])
     found, right = (side[trace, word].tobytes().hex() for side in (words, expected.words))
-    return int(trace), f"do word {word}, in {expected.describe(word)}, is {found} and not {right}"
+    text = f"do word {word}, in {expected.describe(word)}, is {found} and not {right}"
+    return Difference(trace, word, text)

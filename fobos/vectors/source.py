@@ -1,20 +1,21 @@
 """The vectors of a campaign: a recipe filled in for a core, trace by trace."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
 
 from fobos.ciphers import Bytes
-from fobos.cores.description import Core
+from fobos.cores.description import BUSES, Bus, Core
 from fobos.cores.gateware import RdiSource
 from fobos.errors import InputError
 from fobos.vectors.din_file import SEED_BYTES, encode, instructions
-from fobos.vectors.protocol import MAX_SEGMENT_BYTES, Aead, Bus, Stream, frame
+from fobos.vectors.protocol import MAX_SEGMENT_BYTES, Aead, Hash
 from fobos.vectors.randomness import Randomness
-from fobos.vectors.recipe import Choice, FieldName, Recipe, SizedChoice
+from fobos.vectors.recipe import Choice, FieldName, Operation, Recipe, SizedChoice
 from fobos.vectors.sharing import share
+from fobos.vectors.streams import Stream, frame
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Vectors:
     traces: range
     labels: Bytes
     """0 for the fixed class, 1 for the random one."""
-    operations: list[Aead]
+    operations: list[Aead | Hash]
     streams: dict[Bus, Stream]
     pdi: Bytes
     """Traces x words x bytes, in shares, as sent."""
@@ -45,6 +46,17 @@ class _Field:
         return bool(np.ptp(self.fixed, axis=0).any() or np.ptp(self.random, axis=0).any())
 
 
+def _check_possible(core: Core, recipe: Recipe, operation: Operation) -> None:
+    if core.obstacle:
+        raise InputError(f"{core.name} can be checked, but no recipe fits it: {core.obstacle}")
+    if operation.kind == "hash" and core.model.hash is None:
+        raise InputError(f"recipe {recipe.name} hashes, but no vector of {core.name} does")
+    if operation.kind == "decrypt" and core.checked_against == "nothing":
+        raise InputError(
+            f"{core.name} has neither sources nor a model to give a right tag; use --recipe blind"
+        )
+
+
 class VectorSource:
     def __init__(self, core: Core, recipe: Recipe, seed: int, masks: bool) -> None:
         if seed < 0:
@@ -52,9 +64,12 @@ class VectorSource:
         self.core, self.recipe, self.seed, self.masks = core, recipe, seed, masks
         self._fields: dict[tuple[int, FieldName], _Field] = {}
         for index, operation in enumerate(recipe.operations):
-            names: list[FieldName] = ["nonce", "ad", "data"]
-            if index == 0 or operation.key is not None:
-                names.append("key")
+            _check_possible(core, recipe, operation)
+            names: list[FieldName] = ["data"]
+            if operation.kind != "hash":
+                has_key = any(name == "key" for _, name in self._fields)
+                names = ["nonce", "ad", "data"]
+                names += [] if has_key and operation.key is None else ["key"]
             if operation.kind == "decrypt-wrong-tag":
                 names.append("tag")
             self._fields |= {(index, name): self._resolve(index, name) for name in names}
@@ -87,29 +102,29 @@ class VectorSource:
             (index, name): field.draw(labels, randomness, f"{name} {index}")
             for (index, name), field in self._fields.items()
         }
-        operations = []
-        key = values[0, "key"]
+        operations: list[Aead | Hash] = []
+        core, key = self.core, np.zeros((len(traces), 0), np.uint8)
         for index, step in enumerate(self.recipe.operations):
-            new_key = values.get((index, "key"))
+            data = values[index, "data"]
+            if step.kind == "hash":
+                assert core.model.hash is not None
+                operations.append(Hash(data, core.model.hash(data)))
+                continue
+            new_key, error = values.get((index, "key")), values.get((index, "tag"))
             key = key if new_key is None else new_key
-            nonce, ad, plaintext = (
-                values[index, "nonce"],
-                values[index, "ad"],
-                values[index, "data"],
-            )
-            ciphertext, tag = self.core.model.encrypt(key, nonce, ad, plaintext)
-            error = values.get((index, "tag"))
+            nonce, ad = values[index, "nonce"], values[index, "ad"]
+            ciphertext, tag = core.model.encrypt(key, nonce, ad, data)
             if error is not None:
                 tag = tag ^ self._never_zero(error, self._fields[index, "tag"].random[labels])
             decrypt = step.kind != "encrypt"
             operations.append(
-                Aead(decrypt, new_key, nonce, ad, plaintext, ciphertext, tag, error is None)
+                Aead(decrypt, new_key, nonce, ad, data, ciphertext, tag, error is None)
             )
 
-        streams = frame(operations, self.core.width)
+        streams = frame(operations, core)
+        streams["do"] = replace(streams["do"], data_known=core.checked_against != "nothing")
         masks = randomness if self.masks else None
-        pdi = share(streams["pdi"], self.core.shares, masks, "pdi")
-        sdi = share(streams["sdi"], self.core.shares, masks, "sdi")
+        pdi, sdi = (share(streams[bus], core.bus(bus).shares, masks, bus) for bus in BUSES[:2])
         return Vectors(traces, labels, operations, streams, pdi, sdi)
 
     def for_wrapper(self, vectors: Vectors, rdi: RdiSource, rdi_words: int) -> Bytes:

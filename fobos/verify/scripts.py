@@ -1,36 +1,109 @@
-"""Runs different sequences of operations side by side, one in each lane of the simulator."""
+"""Runs different sequences of messages side by side, one in each lane of the simulator."""
 
+import functools
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fobos.ciphers import Bytes
+from fobos.cores.description import BUSES, Bus, Core
 from fobos.errors import CoreError
-from fobos.sim.simulator import Response, Simulator, Stimulus
-from fobos.vectors.protocol import Aead, Bus, frame
+from fobos.jit import map_on_threads
+from fobos.sim.lanes import LANES
+from fobos.sim.simulator import Simulator, Stimulus
+from fobos.vectors.protocol import Message
 from fobos.vectors.randomness import Randomness
-from fobos.vectors.sharing import check_output, share
+from fobos.vectors.sharing import first_difference, share
+from fobos.vectors.streams import Stream, pack
+
+
+@dataclass(frozen=True)
+class Script:
+    name: str
+    messages: Sequence[Message]
+    """For a single trace."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One script as it ran."""
+
+    script: Script
+    expected: Stream
+    stimulus: Stimulus
+    """Repeats it alone, with the same stalls, masks and power-up state."""
+    busy_cycles: int
+    passed: bool
+
+
+def shared_inputs(streams: dict[Bus, Stream], core: Core, index: int) -> tuple[Bytes, Bytes]:
+    masks = Randomness(0, range(index, index + 1))
+    pdi, sdi = (share(streams[bus], core.bus(bus).shares, masks, bus) for bus in BUSES[:2])
+    return pdi, sdi
+
+
+def try_scripts(
+    simulator: Simulator, scripts: Sequence[Script], stalls: bool = False, scrambled: bool = False
+) -> list[Trial]:
+    block = functools.partial(_try_block, simulator, stalls=stalls, scrambled=scrambled)
+    parts = [scripts[first : first + LANES] for first in range(0, len(scripts), LANES)]
+    return [trial for trials in map_on_threads(block, parts) for trial in trials]
 
 
 def run_scripts(
-    simulator: Simulator, scripts: Sequence[tuple[str, Sequence[Aead]]], stalls: bool = False
-) -> Response:
-    """Each script is a name and operations for a single trace. Every output word is checked."""
+    simulator: Simulator, scripts: Sequence[Script], stalls: bool = False
+) -> list[Trial]:
+    """Raises unless every output word is right."""
+    trials = try_scripts(simulator, scripts, stalls)
+    for trial in trials:
+        if not trial.passed:
+            cause = explain(simulator, trial)
+            raise CoreError(f"{simulator.core.name} fails {trial.script.name}: {cause}")
+    return trials
+
+
+def explain(simulator: Simulator, trial: Trial) -> str:
+    """What went wrong first."""
+    response = simulator.attempt(trial.stimulus)
+    cycles = response.moved_at["do"]
+    difference = first_difference(trial.expected, response.do, simulator.core.shares)
+    if difference and cycles[difference.word] >= 0:
+        return f"{difference.text}, in cycle {cycles[difference.word]}"
+    if response.stuck:
+        last = max(int(moved.max(initial=-1)) for moved in response.moved_at.values())
+        owed = trial.expected.describe(int((cycles >= 0).sum()))
+        return f"it hangs after cycle {last}, owing {owed}: {'; '.join(response.stuck)}"
+    return "it puts more words on do than the API allows"
+
+
+def _try_block(
+    simulator: Simulator, scripts: Sequence[Script], stalls: bool, scrambled: bool
+) -> list[Trial]:
     core = simulator.core
-    framed = [frame(operations, core.width) for _, operations in scripts]
-    buses: tuple[Bus, ...] = ("pdi", "sdi", "do")
-    lengths = {bus: [streams[bus].words.shape[1] for streams in framed] for bus in buses}
+    framed = [pack(script.messages, core) for script in scripts]
+    lengths = {bus: [streams[bus].words.shape[1] for streams in framed] for bus in BUSES}
+    inputs = [shared_inputs(streams, core, lane) for lane, streams in enumerate(framed)]
+    pdi, sdi = (_stacked(words) for words in zip(*inputs, strict=True))
+    stimulus = Stimulus(pdi, sdi, lengths, 0, stalls=stalls, scrambled=scrambled)
+    response = simulator.attempt(stimulus)
 
-    def stacked(bus: Bus) -> Bytes:
-        words = np.zeros((len(framed), max(lengths[bus]), core.width * core.shares // 8), np.uint8)
-        for lane, streams in enumerate(framed):
-            masks = Randomness(0, range(lane, lane + 1))
-            words[lane, : lengths[bus][lane]] = share(streams[bus], core.shares, masks, bus)[0]
-        return words
+    trials = []
+    for lane, (script, streams) in enumerate(zip(scripts, framed, strict=True)):
+        do, busy = response.do[lane : lane + 1, : lengths["do"][lane]], response.busy_cycles[lane]
+        right = first_difference(streams["do"], do, core.shares) is None
+        own = {bus: lengths[bus][lane] for bus in BUSES}
+        alone = replace(
+            stimulus, pdi=inputs[lane][0], sdi=inputs[lane][1], lengths=own, first_lane=lane
+        )
+        passed = bool(right and busy and not response.surplus[lane])
+        trials.append(Trial(script, streams["do"], alone, int(busy), passed))
+    return trials
 
-    response = simulator.run(Stimulus(stacked("pdi"), stacked("sdi"), lengths, 0, stalls=stalls))
-    for (name, _), streams, do in zip(scripts, framed, response.do, strict=True):
-        expected = streams["do"]
-        if fault := check_output(expected, do[None, : expected.words.shape[1]], core.shares):
-            raise CoreError(f"{core.name} fails {name}: {fault[1]}")
-    return response
+
+def _stacked(streams: Sequence[Bytes]) -> Bytes:
+    longest = max(words.shape[1] for words in streams)
+    stacked = np.zeros((len(streams), longest, streams[0].shape[2]), np.uint8)
+    for lane, words in enumerate(streams):
+        stacked[lane, : words.shape[1]] = words[0]
+    return stacked

@@ -1,9 +1,122 @@
-"""A core made ready for a campaign, with its own vectors as the template where it needs one."""
+"""A core made ready for a campaign, with its own vectors as the template.
 
+They give the sizes and the order of segments. Where there is no Python model, the netlist stands
+in for one, run without masks on its inputs; it must first have given those vectors.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from fobos.cores.description import Core, load_core
+import numpy as np
+
+from fobos.ciphers import Bytes, Cipher
+from fobos.cores.description import BUSES, Core, SegmentName, load_core
+from fobos.cores.synthesis import netlist_of
+from fobos.jit import map_on_threads
+from fobos.sim.lanes import LANES
+from fobos.sim.simulator import Simulator, Stimulus
+from fobos.vectors.api_files import block_bytes
+from fobos.vectors.protocol import Aead, Code, Hash, Kind, Message, Segment
+from fobos.vectors.sharing import share, unshare
+from fobos.vectors.streams import frame
+from fobos.verify.known_answers import known_answers
+
+_USUAL_BLOCK_BYTES = 16
+_NAMES: dict[Kind, SegmentName] = {
+    Kind.LENGTHS: "lengths",
+    Kind.NONCE: "nonce",
+    Kind.AD: "ad",
+    Kind.PLAINTEXT: "data",
+    Kind.CIPHERTEXT: "data",
+    Kind.TAG: "tag",
+}
 
 
 def open_core(name: str | Path) -> Core:
-    return load_core(name)
+    core = load_core(name)
+    if core.vectors is None:
+        return core
+    messages = [one.messages[0] for case in known_answers(core) for one in case.scripts]
+    orders = {
+        "order": core.order or _order(messages, Code.ENCRYPT) or _order(messages, Code.DECRYPT),
+        "decrypt_order": core.decrypt_order or core.order or _order(messages, Code.DECRYPT),
+    }
+    core = core.model_copy(update=orders)
+    sizes = {kind: max(_size(message, kind) for message in messages) for kind in Kind}
+    stand_in = _StandIn(core, sizes[Kind.TAG], sizes[Kind.DIGEST])
+    hashing = stand_in.hash if sizes[Kind.DIGEST] else None
+    if core.cipher is not None:
+        return core.with_model(replace(core.model, hash=core.model.hash or hashing))
+    stated = block_bytes(core.vectors) if core.vectors and core.vectors.is_dir() else None
+    model = Cipher(
+        key_bytes=sizes[Kind.KEY],
+        nonce_bytes=sizes[Kind.NONCE],
+        tag_bytes=sizes[Kind.TAG],
+        block_bytes=core.block_bytes or stated or _USUAL_BLOCK_BYTES,
+        encrypt=stand_in.encrypt,
+        hash=hashing,
+    )
+    return core.with_model(model, _obstacle(messages))
+
+
+def _segments(message: Message) -> list[Segment]:
+    return [item for bus in BUSES for item in message[bus] if isinstance(item, Segment)]
+
+
+def _size(message: Message, kind: Kind) -> int:
+    return sum(segment.data.shape[1] for segment in _segments(message) if segment.kind is kind)
+
+
+def _order(messages: Sequence[Message], code: Code) -> list[SegmentName] | None:
+    for message in messages:
+        if any(item is code for item in message["pdi"]):
+            kinds = [item.kind for item in message["pdi"] if isinstance(item, Segment)]
+            return list(dict.fromkeys(_NAMES[kind] for kind in kinds if kind in _NAMES))
+    return None
+
+
+def _obstacle(messages: Sequence[Message]) -> str | None:
+    """What keeps recipes from making messages like these, which can still be replayed."""
+    for message in messages:
+        for segment in _segments(message):
+            if segment.kind not in (*_NAMES, Kind.KEY, Kind.HASH_MESSAGE, Kind.DIGEST):
+                return f"its vectors have a segment of the type '{segment.kind.in_words}'"
+        if _size(message, Kind.PLAINTEXT) != _size(message, Kind.CIPHERTEXT):
+            return "its ciphertext is not as long as its plaintext"
+    return None
+
+
+class _StandIn:
+    """Without sources there is no netlist, and what it gives are mere placeholders."""
+
+    def __init__(self, core: Core, tag_bytes: int, digest_bytes: int) -> None:
+        self._core, self._tag_bytes, self._digest_bytes = core, tag_bytes, digest_bytes
+
+    def encrypt(self, key: Bytes, nonce: Bytes, ad: Bytes, text: Bytes) -> tuple[Bytes, Bytes]:
+        tag = np.zeros((len(key), self._tag_bytes), np.uint8)
+        ciphertext, tag = self._outputs(Aead(False, key, nonce, ad, text, text, tag), text, tag)
+        return ciphertext, tag
+
+    def hash(self, message: Bytes) -> Bytes:
+        digest = np.zeros((len(message), self._digest_bytes), np.uint8)
+        return self._outputs(Hash(message, digest), digest)[0]
+
+    def _outputs(self, operation: Aead | Hash, *placeholders: Bytes) -> list[Bytes]:
+        core = self._core
+        if not core.sources:
+            return list(placeholders)
+        simulator = Simulator(core, netlist_of(core.sources, core.top, core.parameters), "settled")
+        streams = frame([operation], core)
+        lengths = {bus: stream.words.shape[1] for bus, stream in streams.items()}
+        pdi, sdi = (share(streams[bus], core.bus(bus).shares, None, bus) for bus in BUSES[:2])
+
+        def block(first: int) -> Bytes:
+            rows = slice(first, first + LANES)
+            return simulator.run(Stimulus(pdi[rows], sdi[rows], lengths, 0, masks=False)).do
+
+        do = unshare(np.concatenate(map_on_threads(block, range(0, len(pdi), LANES))), core.shares)
+        return [
+            do[:, span.words.start : span.words.stop].reshape(len(do), -1)[:, : like.shape[1]]
+            for span, like in zip(streams["do"].spans, placeholders, strict=True)
+        ]

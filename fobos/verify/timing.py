@@ -5,11 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from fobos.cores.description import Bus
 from fobos.sim.simulator import Simulator
 from fobos.store.info import Phase
-from fobos.vectors.protocol import Aead, Bus, Kind
+from fobos.vectors.protocol import Aead, Kind, as_messages
 from fobos.vectors.source import Vectors
-from fobos.verify.scripts import run_scripts
+from fobos.verify.scripts import Script, run_scripts
 
 _BLOCKS = 16, 32  # both long enough to fill any pipeline
 
@@ -24,8 +25,9 @@ def cycles_per_block(simulator: Simulator) -> float:
         encryption = Aead(
             False, key, nonce, ad, plaintext, *cipher.encrypt(key, nonce, ad, plaintext)
         )
-        scripts.append((f"a message of {blocks} blocks", [encryption]))
-    short, long = run_scripts(simulator, scripts).busy_cycles
+        messages = as_messages([encryption], simulator.core)
+        scripts.append(Script(f"a message of {blocks} blocks", messages))
+    short, long = (trial.busy_cycles for trial in run_scripts(simulator, scripts))
     return float((long - short) / (_BLOCKS[1] - _BLOCKS[0]))
 
 
@@ -35,7 +37,7 @@ def find_phases(vectors: Vectors, moved_at: Mapping[Bus, NDArray[np.int64]]) -> 
     The tag's starts after the last word of data, and so includes the finalisation.
     """
     names = {Kind.KEY: "key", Kind.NONCE: "nonce", Kind.AD: "AD"}
-    names |= {Kind.PLAINTEXT: "data", Kind.CIPHERTEXT: "data"}
+    names |= {Kind.PLAINTEXT: "data", Kind.CIPHERTEXT: "data", Kind.HASH_MESSAGE: "data"}
     inputs: tuple[Bus, ...] = ("sdi", "pdi")
     starts = []
     for index in range(len(vectors.operations)):
@@ -46,9 +48,10 @@ def find_phases(vectors: Vectors, moved_at: Mapping[Bus, NDArray[np.int64]]) -> 
             if span.operation == index and span.words and span.kind in names
         ]
         starts += [(int(cycles[0]), index, name) for name, cycles in spans]
-        starts.append((max(int(cycles[-1]) for _, cycles in spans) + 1, index, "tag"))
+        if spans:
+            starts.append((max(int(cycles[-1]) for _, cycles in spans) + 1, index, "tag"))
     starts.sort()
-    stops = [start for start, _, _ in starts[1:]] + [int(moved_at["do"][-1]) + 1]
+    stops = ([start for start, _, _ in starts] + [int(moved_at["do"][-1]) + 1])[1:]
     return [
         Phase.model_validate(
             {

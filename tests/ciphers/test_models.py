@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from fobos.ciphers import CIPHERS
-from fobos.verify.known_answers import load_known_answers
-from tests.support import sample
+from fobos.vectors.answer_files import read_answers
+from tests.support import ROOT, sample
 
 
 @pytest.mark.parametrize("name", CIPHERS)
 def test_known_answers_beside_other_traces(name):
     random = np.random.default_rng(1)
-    for case in load_known_answers(name):
+    for case in read_answers(ROOT / f"vectors/known-answers/{name}.json"):
         inputs = case.key, case.nonce, case.ad, case.plaintext
         batch = [np.vstack([random.integers(0, 256, x.shape, np.uint8), x]) for x in inputs]
         ciphertext, tag = CIPHERS[name].encrypt(*batch)

@@ -7,11 +7,17 @@ import pytest
 
 from fobos.ciphers import CIPHERS
 from fobos.sim.simulator import Stimulus
-from fobos.vectors.protocol import Aead
-from fobos.verify.known_answers import check_known_answers, load_known_answers
-from fobos.verify.scripts import run_scripts
+from fobos.vectors.answer_files import read_answers
+from fobos.vectors.protocol import Aead, as_messages
+from fobos.verify.known_answers import check_known_answers
+from fobos.verify.scripts import Script, run_scripts
 from fobos.verify.timing import cycles_per_block
-from tests.support import ascon, ascon_simulator
+from tests.support import ROOT, ascon, ascon_simulator
+
+
+def count_right(simulator, named):
+    scripts = [Script(name, as_messages(operations, simulator.core)) for name, operations in named]
+    return len(run_scripts(simulator, scripts, stalls=True))
 
 
 @pytest.mark.parametrize("stalls", [False, True])
@@ -22,12 +28,12 @@ def test_known_answers_both_ways_and_a_wrong_tag(shares, width, stalls):
 
 @pytest.mark.parametrize(("shares", "width"), [(1, 32), (2, 32), (2, 8)])
 def test_every_bit_of_the_tag_counts_and_a_failure_is_forgotten(shares, width):
-    right = replace(load_known_answers("ascon-128")[20], decrypt=True)
+    right = replace(read_answers(ROOT / "vectors/known-answers/ascon-128.json")[20], decrypt=True)
     scripts = [
         (f"bit {bit}", [replace(right, tag=right.tag ^ error, authentic=False), right])
         for bit, error in enumerate(np.packbits(np.eye(128, dtype=np.uint8), axis=1))
     ]
-    assert len(run_scripts(ascon_simulator(shares, width), scripts, stalls=True).do) == 128
+    assert count_right(ascon_simulator(shares, width), scripts) == 128
 
 
 @pytest.mark.parametrize("shares", [1, 2])
@@ -41,7 +47,7 @@ def test_every_pair_of_lengths_with_one_key(shares):
             False, key, nonce, ad, text, *CIPHERS["ascon-128"].encrypt(key, nonce, ad, text)
         )
         scripts.append((str(lengths), [first, replace(first, decrypt=True, key=None)]))
-    assert len(run_scripts(ascon_simulator(shares), scripts, stalls=True).do) == 18 * 18
+    assert count_right(ascon_simulator(shares), scripts) == 18 * 18
 
 
 def test_strings_may_come_in_several_segments():

@@ -12,7 +12,7 @@ from fobos.jit import map_on_threads
 from fobos.sim.circuit import net_delays
 from fobos.sim.lanes import LANES
 from fobos.vectors.recipe import load_recipe
-from fobos.vectors.sharing import check_output
+from fobos.vectors.sharing import first_difference
 from fobos.vectors.source import VectorSource
 from tests.sim.drive import run_block
 
@@ -41,7 +41,7 @@ def verdict_of(sources, traces, masks=True):
         assert not pins[:, start:end].any() and (pins[:, end:] & DO_VALID).all()
         dout = (pins[:, end:] >> 1 & 15).astype(np.uint8)
         do = (dout[:, ::2] << 4 | dout[:, 1::2]).reshape(len(data), -1, 8)
-        assert check_output(expected, do, 2) is None
+        assert first_difference(expected, do, 2) is None
         part = TTest()
         part.update(toggles[:, start : end + 1], vectors.labels)
         return part

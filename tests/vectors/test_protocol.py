@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from fobos.ciphers import CIPHERS
-from fobos.vectors.protocol import Aead, Hash, frame
+from fobos.cores.description import load_core
+from fobos.vectors.protocol import Aead, Hash
+from fobos.vectors.streams import frame
 from tests.support import sample
 
 
@@ -34,7 +36,8 @@ def test_the_published_ascon_vectors_are_reproduced(width, count):
         operations.append(Aead(decrypt, *strings, *CIPHERS["ascon-128"].encrypt(*strings)))
 
     assert len(operations) == count
-    for bus, stream in frame(operations, width).items():
+    core = load_core("ascon-128").model_copy(update={"width": width})
+    for bus, stream in frame(operations, core).items():
         words = re.findall(r"(?m)^(?:INS|HDR|DAT|STT) = (\w+)", (folder / f"{bus}.txt").read_text())
         assert stream.words.tobytes().hex().upper() == "".join(words)
         assert stream.words.shape[2] == width // 8

@@ -1,0 +1,68 @@
+"""Known answers as plain strings: our JSON, and NIST's LWC_AEAD_KAT and LWC_HASH_KAT files."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fobos.ciphers import Bytes
+from fobos.errors import InputError
+from fobos.files import read_text
+from fobos.vectors.protocol import MAX_SEGMENT_BYTES, Aead, Hash
+
+
+def read_answers(path: Path) -> list[Aead | Hash]:
+    """AEAD cases come as encryptions."""
+    text = read_text(path)
+    cases = _json_cases(text, path) if path.suffix.lower() == ".json" else _nist_cases(text, path)
+    if not cases:
+        raise InputError(f"{path} holds no known answers")
+    return [_operation(case, f"{path}: case {number}") for number, case in enumerate(cases, 1)]
+
+
+def _json_cases(text: str, path: Path) -> list[Mapping[str, Any]]:
+    try:
+        return [dict(case) for case in json.loads(text)["cases"]]
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: not valid JSON: {error}") from None
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f'{path} must have a list "cases" of objects') from None
+
+
+def _nist_cases(text: str, path: Path) -> list[Mapping[str, Any]]:
+    cases: list[dict[str, str]] = []
+    for number, line in enumerate(text.lower().splitlines(), start=1):
+        name, equals, value = (part.strip() for part in line.partition("#")[0].partition("="))
+        if name == "count":
+            cases.append({})
+        elif name and not (equals and cases):
+            raise InputError(f"{path}: line {number} is not `Name = hex` below a `Count` line")
+        elif name:
+            cases[-1][name] = value
+    return list(cases)
+
+
+def _operation(case: Mapping[str, Any], where: str) -> Aead | Hash:
+    def string(name: str) -> Bytes:
+        try:
+            data = bytes.fromhex(case[name])
+        except KeyError:
+            raise InputError(f"{where} lacks `{name}`") from None
+        except (TypeError, ValueError):
+            raise InputError(f"{where}: `{name}` is not whole bytes in hex") from None
+        if len(data) > MAX_SEGMENT_BYTES:
+            raise InputError(f"{where}: `{name}` is over {MAX_SEGMENT_BYTES:,} bytes")
+        return np.frombuffer(data, np.uint8)[None]
+
+    if "md" in case:
+        return Hash(string("msg"), string("md"))
+    plaintext, ciphertext = string("pt"), string("ct")
+    if "tag" in case:
+        tag = string("tag")
+    else:  # NIST's CT ends with it
+        ciphertext, tag = np.hsplit(ciphertext, [plaintext.shape[1]])
+    if not tag.size:
+        raise InputError(f"{where} has no tag")
+    return Aead(False, string("key"), string("nonce"), string("ad"), plaintext, ciphertext, tag)

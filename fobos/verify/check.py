@@ -1,0 +1,52 @@
+"""Whether a core's netlist is right: plainly, under stalls, and from any power-up state."""
+
+from dataclasses import dataclass
+
+from fobos.progress import progress
+from fobos.sim.simulator import Simulator
+from fobos.verify.known_answers import Case, supported
+from fobos.verify.scripts import Trial, explain, try_scripts
+
+_CONDITIONS = {
+    "": {},
+    " under random stalls": {"stalls": True},
+    " from a random power-up state": {"scrambled": True},
+}
+_EXPLAINED = 5
+
+
+@dataclass(frozen=True)
+class Check:
+    passed: int
+    """Cases that were right under every condition."""
+    failed: int
+    skipped: int
+    """Hash cases, for a core that has no hash."""
+    failures: list[str]
+    """The first few."""
+    first_failure: Trial | None
+
+
+def check_cases(simulator: Simulator, cases: list[Case]) -> Check:
+    runnable = supported(cases, simulator.core)
+    owners = [index for index, case in enumerate(runnable) for _ in case.scripts]
+    scripts = [script for case in runnable for script in case.scripts]
+    failed: dict[int, tuple[str, Trial]] = {}
+    with progress("Checking", len(_CONDITIONS)) as reached:
+        for done, (condition, options) in enumerate(_CONDITIONS.items(), start=1):
+            for owner, trial in zip(
+                owners, try_scripts(simulator, scripts, **options), strict=True
+            ):
+                if not trial.passed:
+                    failed.setdefault(owner, (condition, trial))
+            reached(done)
+    first = list(failed.values())[:_EXPLAINED]
+    return Check(
+        passed=len(runnable) - len(failed),
+        failed=len(failed),
+        skipped=len(cases) - len(runnable),
+        failures=[
+            f"{trial.script.name}{when}: {explain(simulator, trial)}" for when, trial in first
+        ],
+        first_failure=first[0][1] if first else None,
+    )
