@@ -10,6 +10,7 @@ import pytest
 
 import fobos
 from fobos.cores.description import load_core
+from fobos.cores.languages.ghdl import find_ghdl
 from fobos.cores.synthesis import netlist_of
 from fobos.sim.simulator import Simulator
 
@@ -30,6 +31,14 @@ def sample(name):
 
 def program(name):
     return shutil.which(name) or _lacking(f"needs {name} on the PATH")
+
+
+def ghdl():
+    """A GHDL that is new enough for VHDL cores."""
+    try:
+        return find_ghdl()[0]
+    except fobos.CoreError as error:
+        return _lacking(str(error))
 
 
 @functools.cache

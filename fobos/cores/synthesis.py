@@ -1,4 +1,4 @@
-"""Verilog to a netlist of simple gates, without touching the masking."""
+"""A core's sources to a netlist of simple gates, without touching the masking."""
 
 import functools
 import json
@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from fobos.cores.cells import read_netlist
+from fobos.cores.languages.copies import make_copies
+from fobos.cores.languages.locations import relocate
 from fobos.cores.netlist import Netlist
 from fobos.cores.yosys import run_yosys
 
@@ -23,8 +25,10 @@ _PASSES = (
 
 
 def synthesize(sources: Sequence[Path], top: str, parameters: Mapping[str, int]) -> dict[str, Any]:
-    """The flattened top module in Yosys's JSON form."""
-    return _top_module(run_yosys(sources, top, parameters, _PASSES))
+    """The flattened top module in Yosys's JSON form, with the user's own files in each `src`."""
+    module = _top_module(run_yosys(sources, top, parameters, _PASSES))
+    relocate(module, make_copies(sources))
+    return module
 
 
 def netlist_of(sources: Sequence[Path], top: str, parameters: Mapping[str, int]) -> Netlist:

@@ -1,0 +1,1 @@
+"""Reading Verilog, SystemVerilog and VHDL, alone or mixed, into one design for Yosys."""
