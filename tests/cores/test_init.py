@@ -114,6 +114,27 @@ def test_follows_vhdl_units_across_files(init):
     assert sources.index("sizes.vhd") < sources.index("a.vhd") < sources.index("arch.vhd")
 
 
+@pytest.mark.parametrize("header", ["sizes.vh", "sizes.v"])
+def test_included_files(init, header):
+    top = verilog(body=f'`include "{header}"\n wire [BITS-1:0] w;')
+    new = init({"rtl/top.v": top, f"include/{header}": "localparam BITS = 8;\n"})
+    assert new["settings"]["sources"] == [f"include/{header}", "rtl/top.v"]
+    assert new["synthesis_error"] is None
+
+
+def test_systemverilog_packages_and_interfaces(init):
+    files = {
+        "a.sv": verilog(pdi="sizes::BITS", body="link wires (); user u (.port(wires));"),
+        "link.sv": "interface link; logic a; modport in (input a); endinterface",
+        "sizes.sv": "package sizes; localparam int BITS = 16; endpackage",
+        "unused.sv": "package unused; endpackage",
+        "user.sv": "module user (link.in port); endmodule",
+    }
+    settings = init(files)["settings"]
+    assert set(settings["sources"]) == files.keys() - {"unused.sv"}
+    assert settings["width"] == 16
+
+
 def test_macros_come_before_their_use(init):
     files = {
         "a.v": verilog(pdi="`BITS"),
@@ -145,7 +166,7 @@ def test_without_a_design_file_it_keeps_to_one_variant_and_says_so(init):
     [
         design("rtl/top.v", "rtl/v10/round.v", "rtl/v10/sbox.v", "tb/gone.v"),
         design("src/v10/round.v", more='[tb.generics]\nG_FNAME_PDI.file = "gone/pdi.txt"'),
-        design("rtl/v10/renamed.v"),
+        design("rtl/v10/renamed.v", "gone/round.v"),
         '[rtl]\ntop = LWC\nsources = [\n"rtl/top.v"\n# "rtl/v2/round.v"\n"rtl\\v10\\round.v"]',
         '[rtl]\nsources = [{ file = "rtl/v10/round.v" }, 3]\ntop = 4\n[lwc]\nports = "wide"',
     ],
@@ -157,6 +178,12 @@ def test_a_broken_design_file_still_picks_its_variant(init, text):
     settings = init(files, "--design b.toml")["settings"]
     assert set(settings["sources"]) == {"rtl/top.v", "rtl/v10/round.v", "rtl/v10/sbox.v"}
     assert settings["vectors"] == "KAT/v10"
+
+
+def test_a_dead_paths_folder_counts_for_more_than_its_name(init):
+    sizes = {f"w{bits}/size_{bits}.v": f"`define BITS {bits}\n" for bits in (8, 32)}
+    files = {"top.v": verilog(pdi="`BITS"), "x.toml": design("w8/size_32.v")}
+    assert init(files | sizes)["settings"]["width"] == 8
 
 
 @pytest.mark.parametrize("clue", [{"x.toml": design("../api/top.v")}, {"../.git/HEAD": ""}])

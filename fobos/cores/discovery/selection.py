@@ -139,7 +139,8 @@ class _Library:
             any(source.units & each.units for each in chosen),
             path not in listed,
             is_bench(path, self.folder),
-            # A dead path in a design file still tells the variant: v2/Round.vhd, or Round.vhd.
+            # A dead path in a design file still tells the variant, by its folder or by its end.
+            path.parent not in {each.parent for each in listed},
             -max((_alike(path.parts[::-1], each.parts[::-1]) for each in listed), default=0),
             self.folder not in path.parents,
             path.parent not in {each.parent for each in neighbours},
