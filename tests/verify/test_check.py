@@ -1,0 +1,122 @@
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from vcd.reader import TokenKind, tokenize
+
+from fobos import InputError
+from fobos.vectors.api_files import read_messages
+from tests.support import sample
+from tests.verify.toy import edit, toy_core
+
+
+@pytest.mark.parametrize(
+    ("kat", "passed", "skipped"),
+    [
+        ("lwc-ascon128-w8", 20, 20),
+        ("lwc-ascon128-w16", 19, 21),
+        ("lwc-ascon128-w32", 45, 35),
+        ("lwc-ascon128-2shares", 40, 0),
+        ("nist-ascon128/LWC_AEAD_KAT_128_128.txt", 1089, 0),
+    ],
+)
+def test_our_masked_core_gives_the_published_answers(cli, kat, passed, skipped):
+    result = cli("core check ascon-128-masked --json --kat", sample(f"api/{kat}"))
+    assert result.json == {"passed": passed, "failed": 0, "skipped": skipped, "failures": []}
+
+
+@pytest.mark.parametrize(("kat", "count"), [("caesar-ketjejr-w32", 20), ("lwc-aes128gcm-w32", 40)])
+def test_other_ciphers_sets_are_read_and_fail_on_ascon(cli, kat, count):
+    result = cli("core check ascon-128 --json --kat", sample(f"api/{kat}"))
+    assert (result.status, result.json["passed"], result.json["failed"]) == (1, 0, count)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "failure"),
+    [
+        ("? {sum, 24'h0}", "? {~sum, 24'h0}", r"message 1: do word 2, in the tag .* in cycle \d+"),
+        (
+            "7 ? KEY : HEADER",
+            "7 ? OPCODE : DATA",
+            "message 1: it hangs.*sdi_ready stays low at word 0",
+        ),
+        ("default: if (DO_READY)", "default:", "under random stalls"),
+        ("key ^ key_folded : 8'h0", "key ^ key_folded : key", "from a random power-up state"),
+    ],
+)
+def test_a_failure_says_where_and_when(cli, tmp_path, old, new, failure):
+    core = toy_core(tmp_path)
+    edit(core / "toy.v", old, new)
+    result = cli("core check --json", core)
+    assert result.status == 1 and re.search(failure, result.json["failures"][0])
+
+
+def test_the_waveform_shows_the_wrong_word_in_its_cycle(cli, tmp_path):
+    core = toy_core(tmp_path)
+    assert cli("core check --vcd fail.vcd", core).status == 0 and not Path("fail.vcd").exists()
+    edit(core / "toy.v", "? {sum, 24'h0}", "? {~sum, 24'h0}")
+    said = cli("core check --vcd fail.vcd", core).out
+    word, cycle = re.search(r"is (\w+) and not \w+, in cycle (\d+)", said).groups()
+    names, time, changes = {}, 0, set()
+    with Path("fail.vcd").open("rb") as file:
+        for token in tokenize(file):
+            if token.kind is TokenKind.VAR:
+                names[token.var.id_code] = token.var.reference
+            elif token.kind is TokenKind.CHANGE_TIME:
+                time = token.time_change
+            elif token.kind is TokenKind.CHANGE_VECTOR:
+                changes.add((time, names[token.vector_change.id_code], token.vector_change.value))
+    assert (10 * int(cycle), "DO_DATA", int(word, 16)) in changes and "sum" in names.values()
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "cause"),
+    [
+        ("pdi.txt", "DAT = ", "DAT = G", "pdi.txt: line 5 is not"),
+        ("pdi.txt", "HDR = D6000005", "HDR = D6000009", "line 4: the header says 9 bytes, but 8"),
+        ("do.txt", "STT = E0000000\n###EOF", "", "lacks its instruction or status"),
+        ("sdi.txt", "INS = 40000000", "###EOF", "fewer keys"),
+        ("pdi.txt", "INS = 70000000", "", "before any key"),
+    ],
+)
+def test_damaged_vectors_are_named(cli, tmp_path, file, old, new, cause):
+    core = toy_core(tmp_path)
+    edit(core / "KAT" / file, old, new)
+    cli("core check", core).refused(cause)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("kat.json", "{", "not valid JSON"),
+        ("kat.json", '{"cases": []}', "no known answers"),
+        ("kat.json", '{"cases": [{"key": "00", "pt": "00", "ct": "00"}]}', "case 1 has no tag"),
+        ("kat.txt", "Count = 1\nPT = \nCT = 0", "case 1: `ct` is not whole bytes"),
+        ("kat.txt", "hello", "line 1"),
+    ],
+)
+def test_a_bad_answer_file_is_named(cli, name, text, cause):
+    Path(name).write_text(text)
+    cli("core check ascon-128 --kat", name).refused(name, cause)
+
+
+def test_vectors_as_windows_saves_them_read_the_same(cli, tmp_path):
+    core = toy_core(tmp_path)
+    for path in list((core / "KAT").iterdir()):
+        path.write_bytes(("\ufeff" + path.read_text().lower().replace("\n", " \r\n\r\n")).encode())
+        path.rename(path.with_name(path.name.upper()))
+    assert cli("core check --json", core).json["passed"] == 9
+
+
+@given(st.sampled_from(["pdi", "sdi", "do"]), st.floats(0, 1), st.text("0F=\n#DATHR ", max_size=9))
+def test_any_damage_is_read_or_refused(tmp_path_factory, bus, place, damage):
+    folder = toy_core(tmp_path_factory.mktemp("damaged")) / "KAT"
+    text = (folder / f"{bus}.txt").read_text()
+    at = int(place * len(text))
+    (folder / f"{bus}.txt").write_text(text[:at] + damage + text[at + 4 :])
+    try:
+        assert 0 < len(read_messages(folder)) <= 9
+    except InputError as error:
+        assert ".txt" in str(error)
