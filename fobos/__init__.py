@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fobos.api.core_init import copy_example, init_core
     from fobos.api.cores import build_core
     from fobos.api.lab import doctor, emulate
+    from fobos.api.locate import locate
     from fobos.api.runs import import_traces, open
 
 # Loaded on first use, so that `fobos --help` does not wait for numba and matplotlib.
@@ -24,6 +25,7 @@ _HOMES = {
     "init_core": "core_init",
     "doctor": "lab",
     "emulate": "lab",
+    "locate": "locate",
     "open": "runs",
     "import_traces": "runs",
     "ttest": "analyse",
@@ -45,6 +47,7 @@ __all__ = [
     "emulate",
     "import_traces",
     "init_core",
+    "locate",
     "open",
     "power",
     "ttest",

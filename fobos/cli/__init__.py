@@ -5,7 +5,7 @@ import traceback
 
 import click
 
-from fobos.cli import analyse, campaigns, cores, lab, runs
+from fobos.cli import analyse, campaigns, cores, lab, locate, runs
 from fobos.cli.common import ERROR_STATUS
 from fobos.errors import FobosError
 
@@ -26,6 +26,7 @@ for command in (
     runs.info,
     analyse.ttest,
     analyse.power,
+    locate.locate,
     cores.core,
     lab.doctor,
     lab.emulate,

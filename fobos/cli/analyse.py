@@ -7,7 +7,7 @@ import click
 import fobos
 from fobos.cli import common
 
-_STATUS = {"no-leakage": 0, "leakage": 1, "inconclusive": 3}
+VERDICT_STATUS = {"no-leakage": 0, "leakage": 1, "inconclusive": 3}
 
 
 @click.command()
@@ -69,7 +69,7 @@ def ttest(
         "report": report,
     }
     common.show(as_json, values, lines)
-    return _STATUS[test.verdict]
+    return VERDICT_STATUS[test.verdict]
 
 
 @click.command()

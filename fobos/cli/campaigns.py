@@ -12,13 +12,13 @@ from fobos.errors import FobosError
 _traces_option = click.option(
     "-n", "--traces", type=common.count, required=True, metavar="N", help="The number of traces."
 )
-_recipe_option = click.option(
+recipe_option = click.option(
     "--recipe", metavar="R", help="default, paper, power, or a TOML file of your own."
 )
-_seed_option = click.option(
+seed_option = click.option(
     "--seed", type=click.IntRange(0), metavar="S", help="From the operating system unless given."
 )
-_masks_option = click.option(
+masks_option = click.option(
     "--masks", type=bool, metavar="on|off", help="off zeroes all masks and rdi, as a control."
 )
 
@@ -28,9 +28,9 @@ _masks_option = click.option(
 @_traces_option
 @common.run_output_option
 @click.option("--bench", metavar="FILE", help="A bench file; the virtual bench unless given.")
-@_recipe_option
-@_seed_option
-@_masks_option
+@recipe_option
+@seed_option
+@masks_option
 @click.option("--model", type=click.Choice(["glitch", "settled"]), help="glitch unless given.")
 @click.option("--noise", type=float, metavar="X", help="Added Gaussian noise, in toggles.")
 @click.option("--delay-seed", type=click.IntRange(0), metavar="S", help="Picks the gate delays.")
@@ -50,9 +50,9 @@ def capture(as_json: bool, **options: Any) -> None:
 @click.argument("core")
 @_traces_option
 @click.option("-o", "--output", "folder", type=common.FOLDER, required=True, help="The folder.")
-@_recipe_option
-@_seed_option
-@_masks_option
+@recipe_option
+@seed_option
+@masks_option
 @click.option("--rdi", type=click.Choice(["fifo", "prng"]), help="rdi words (default), or a seed.")
 @common.force_option
 @common.json_option

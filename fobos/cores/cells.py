@@ -28,6 +28,7 @@ Bit = int | str  # a number, or a constant "0" or "1"
 # A NOT is an XNOR with zero, as an input that a cell lacks is tied to zero.
 _KINDS = {"$_AND_": AND, "$_OR_": OR, "$_XOR_": XOR, "$_XNOR_": XNOR, "$_NOT_": XNOR, "$_MUX_": MUX}
 _FLIP_FLOP = re.compile(r"\$_DFF_([NP])(?:([NP])([01]))?_")
+_LOADED = re.compile(r"\$_ALDFF_([NP])([NP])_")
 _LATCH = re.compile(r"\$_DLATCH_([NP])_")
 _MEMORY_PINS = "write_i", "write_address_i", "read_address_i", "write_data_i"
 _CLOCK = "clk"
@@ -109,6 +110,7 @@ def read_netlist(module: dict[str, Any]) -> Netlist:
         },
         initialised=np.array([bit in powered_up for bit in cells.flip_flops], np.bool_),
         gates=np.column_stack([kinds, nets(operands).reshape(-1, 3)]),
+        bits=tuple(number),
     )
 
 
@@ -124,6 +126,9 @@ def _sort_cells(module: dict[str, Any], clock: Bit) -> _Cells:
             cells.gates[pin["Y"]] = _KINDS[kind], [pin.get(name, "0") for name in "ABS"]
         elif match := _FLIP_FLOP.fullmatch(kind):
             load = [pin.get("R", "0"), _inverted(match[2]), match[3] or "0"]
+            cells.flip_flops[pin["Q"]] = [pin["D"], pin["C"], _inverted(match[1]), *load]
+        elif match := _LOADED.fullmatch(kind):
+            load = [pin["L"], _inverted(match[2]), pin["AD"]]
             cells.flip_flops[pin["Q"]] = [pin["D"], pin["C"], _inverted(match[1]), *load]
         elif match := _LATCH.fullmatch(kind):
             cells.flip_flops[pin["Q"]] = ["0", "0", "0", pin["E"], _inverted(match[1]), pin["D"]]

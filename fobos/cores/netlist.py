@@ -51,6 +51,8 @@ class Netlist:
     """Whether the source gives each flip-flop's power-up value."""
     wires: dict[str, Nets] = field(default_factory=dict)
     """The source's named signals, by their path with dots; a bit that fell away is ZERO."""
+    bits: tuple[int | str, ...] = ()
+    """What Yosys's JSON calls each net."""
 
     @property
     def flip_flops(self) -> Nets:

@@ -21,7 +21,7 @@ _WIDTH_INCHES = 10
 _BINS = 1500  # about one for each column of pixels
 _INK, _LIMIT, _SECOND = "#1f4e79", "#c0392b", "#d9822b"
 _ORDER_COLOURS = _INK, _SECOND, "#2e7d32"
-_PHASE_COLOURS = {
+PHASE_COLOURS = {
     "key": "#f2b8b5",
     "nonce": "#fdf0c2",
     "AD": "#d5ecd4",
@@ -61,7 +61,7 @@ def envelope(values: Floats) -> NDArray[np.intp]:
     )
 
 
-def _new_figure(height_inches: float) -> Figure:
+def new_figure(height_inches: float) -> Figure:
     return Figure(figsize=(_WIDTH_INCHES, height_inches), layout="constrained")
 
 
@@ -74,7 +74,7 @@ def _plot(axes: Axes, values: Floats, colour: str, label: str | None = None) -> 
 
 
 def _t_figure(t: Floats, order: int, info: RunInfo, threshold: float | None) -> Figure:
-    figure = _new_figure(3.6)
+    figure = new_figure(3.6)
     axes = figure.subplots()
     top = 1.2 * np.abs(t[np.isfinite(t)]).max(initial=max(THRESHOLD, threshold or 0))
     drawn = np.clip(t, -top, top)
@@ -108,7 +108,7 @@ def _mark_time(axes: Axes, info: RunInfo, name_operations: bool) -> None:
     phases = info.campaign.phases if info.campaign else []
     for phase in phases:
         start, stop = phase.start * rate - 0.5, phase.stop * rate - 0.5
-        axes.axvspan(start, stop, color=_PHASE_COLOURS[phase.name], linewidth=0, zorder=0)
+        axes.axvspan(start, stop, color=PHASE_COLOURS[phase.name], linewidth=0, zorder=0)
     operations = [list(group) for _, group in itertools.groupby(phases, lambda one: one.operation)]
     for index, own in enumerate(operations):
         if index:
@@ -129,14 +129,12 @@ def _mark_time(axes: Axes, info: RunInfo, name_operations: bool) -> None:
 def _phase_key(info: RunInfo) -> list[Patch]:
     present = {phase.name for phase in info.campaign.phases} if info.campaign else set()
     return [
-        Patch(color=colour, label=name)
-        for name, colour in _PHASE_COLOURS.items()
-        if name in present
+        Patch(color=colour, label=name) for name, colour in PHASE_COLOURS.items() if name in present
     ]
 
 
 def _growth_figure(assessment: Assessment) -> Figure:
-    figure = _new_figure(3)
+    figure = new_figure(3)
     axes = figure.subplots()
     counts, peaks = np.array(list(assessment.growth)), np.array(list(assessment.growth.values()))
     top = 1.15 * peaks[np.isfinite(peaks)].max(initial=THRESHOLD)
@@ -152,7 +150,7 @@ def _growth_figure(assessment: Assessment) -> Figure:
 
 
 def _means_figure(result: TTestResult, info: RunInfo) -> Figure:
-    figure = _new_figure(4.6)
+    figure = new_figure(4.6)
     upper, lower = figure.subplots(2, sharex=True, height_ratios=[2, 1])
     unit = "toggles" if info.simulation else "stored value"
     _plot(upper, result.means[0], _INK, "fixed")

@@ -2,8 +2,11 @@
 
 import base64
 import json
+from collections.abc import Mapping
+from typing import Any
 
 import jinja2
+from matplotlib.figure import Figure
 
 from fobos.analysis import verdict
 from fobos.analysis.assessment import Assessment
@@ -12,7 +15,8 @@ from fobos.report.figures import draw_figures, export
 from fobos.report.files import MARK
 
 
-def render(assessment: Assessment) -> str:
+def fill(template: str, figures: Mapping[str, Figure], **values: Any) -> str:
+    """Every page takes `title`, `verdict`, `explanation` and `scope`. All values are escaped."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("fobos.report", "."),
         autoescape=True,
@@ -20,19 +24,24 @@ def render(assessment: Assessment) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    pictures = {
+        name: base64.b64encode(export(figure, "svg")).decode() for name, figure in figures.items()
+    }
+    return templates.get_template(template).render(mark=MARK, figures=pictures, **values)
+
+
+def render(assessment: Assessment) -> str:
     first = assessment.runs[0]
     campaign = first.info.campaign
-    return templates.get_template("report.html").render(
-        subject=campaign.core if campaign else first.path.name,
+    return fill(
+        "report.html",
+        draw_figures(assessment),
+        title=f"Leakage assessment: {campaign.core if campaign else first.path.name}",
+        verdict=assessment.verdict,
         assessment=assessment,
         rules=verdict,
-        mark=MARK,
         explanation=wording.explanation(assessment),
         scope=wording.scope(assessment),
         provenance=[wording.provenance(run) for run in assessment.runs],
         recipe=campaign and json.dumps(campaign.recipe),
-        figures={
-            name: base64.b64encode(export(figure, "svg")).decode()
-            for name, figure in draw_figures(assessment).items()
-        },
     )

@@ -8,7 +8,7 @@ from fobos.store.info import RunInfo
 from fobos.store.run import Summary
 
 _FLOAT_END = 1e38
-_CHECKED = {
+CHECKED = {
     "model": "Every output word was checked against the cipher's model.",
     "netlist": "There is no model of the cipher. The netlist gave the core's known answers; "
     "each ciphertext and tag was then checked only against that netlist, run without masks.",
@@ -47,7 +47,8 @@ def scope(assessment: Assessment) -> list[str]:
         )
         if passed:
             lines.append(
-                "A sample sums all nets of the core, which can hide the leak of a single one."
+                "A sample sums all nets of the core, which can hide the leak of a single one. "
+                "fobos locate tests each net."
             )
             lines.append(
                 "The settled model cannot see leaks that glitches carry."
@@ -70,7 +71,7 @@ def scope(assessment: Assessment) -> list[str]:
                 "Make sure that they are not clipped."
             )
     if campaign := info.campaign:
-        lines.append(_CHECKED[campaign.checked_against])
+        lines.append(CHECKED[campaign.checked_against])
         if campaign.shares > 1 and not campaign.masks:
             lines.append("Masks were off.")
         for field, what in ("key", "of the key alone"), ("tag", "in the check of a wrong tag"):

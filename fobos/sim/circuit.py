@@ -19,6 +19,7 @@ from fobos.sim.storage import access_memories, sample_all, sample_triggered
 Model = Literal["glitch", "settled"]
 
 COUNT_BITS = 32
+NET_COUNT_BITS = 4
 MAX_DELAY = 3
 MAX_PASSES = 256  # through storage that triggers other storage, in one phase of the clock
 NEVER_SETTLES = "a loop through latches, resets or derived clocks never settles"
@@ -48,6 +49,10 @@ class Circuit(NamedTuple):
     """Unless the design is plain, the level at which each flip-flop last saw its clock."""
     cells: Planes
     """Of the memories."""
+    watched: bool
+    """Whether toggles are kept net by net, for `net_toggles`, and not summed over all nets."""
+    counters: Planes
+    """If watched and not plain, NET_COUNT_BITS planes a net, for this cycle's propagations."""
 
 
 def net_delays(netlist: Netlist, model: Model, seed: int) -> Nets:
@@ -79,6 +84,8 @@ def power_up(netlist: Netlist, delays: Nets, scramble: int | None = None) -> Cir
         toggles=new_planes(capacity),
         clocks=new_planes(len(storage.controls)),
         cells=new_planes(storage.cell_count),
+        watched=False,
+        counters=new_planes(0),
     )
     high = [ONE, *(storage.first_net + np.flatnonzero(netlist.initial))]
     circuit.driven[high] = circuit.values[high] = ~np.uint64(0)
@@ -92,27 +99,86 @@ def power_up(netlist: Netlist, delays: Nets, scramble: int | None = None) -> Cir
     return circuit
 
 
+def watch(circuit: Circuit) -> Circuit:
+    """The same circuit, on which `net_toggles` works."""
+    nets = len(circuit.values) if circuit.storage.clock >= 0 else 0
+    return circuit._replace(watched=True, counters=new_planes(nets * NET_COUNT_BITS))
+
+
+def restore(circuit: Circuit, driven: Planes, clocks: Planes, cells: Planes) -> None:
+    """Brings a circuit to where another of its netlist stood at the end of a cycle."""
+    circuit.driven[:] = circuit.values[: len(driven)] = driven
+    circuit.clocks[:], circuit.cells[:] = clocks, cells
+    _settle(circuit)
+
+
 @kernel
 def clock(circuit: Circuit, count: Planes) -> None:
     """A cycle, from the rising edge at which the inputs change. Plane i is bit i of the count."""
-    _, storage, _, values, driven, _, _, toggles, clocks, cells = circuit
+    _, storage, _, values, driven, _, _, toggles, clocks, cells, _, counters = circuit
     count[:] = 0
+    counters[:] = 0
     if len(storage.memories):
         _count_rows(toggles, access_memories(storage, values, driven, cells, toggles), count)
     if storage.clock < 0:
         sample_all(storage, values, driven)
-        _count_rows(toggles, _propagate(circuit, 0, len(driven)), count)
+        _account(circuit, _propagate(circuit, 0, len(driven)), count)
         return
     for level in True, False:
         # The clock runs through its gates before anything else changes.
         store(driven, storage.clock, every_lane(level))
-        _count_rows(toggles, _propagate(circuit, storage.clock, storage.clock + 1), count)
+        _account(circuit, _propagate(circuit, storage.clock, storage.clock + 1), count)
         passes = 0
         while sample_triggered(storage, values, driven, clocks) or (level and not passes):
-            _count_rows(toggles, _propagate(circuit, 0, len(driven)), count)
+            _account(circuit, _propagate(circuit, 0, len(driven)), count)
             passes += 1
             if passes == MAX_PASSES:
                 raise RuntimeError(NEVER_SETTLES)
+
+
+@kernel
+def net_toggles(circuit: Circuit, net: int) -> tuple[Any, Any, Any, Any]:
+    """The bits of how often a net of a watched circuit toggled in the last cycle, lowest first."""
+    if len(circuit.counters):
+        return _counter(circuit.counters, net)
+    none = every_lane(False)
+    return _add_events(circuit, net, (none, none, none, none))
+
+
+@kernel
+def _counter(counters: Planes, net: int) -> tuple[Any, Any, Any, Any]:
+    at = net * NET_COUNT_BITS
+    return (
+        load(counters, at),
+        load(counters, at + 1),
+        load(counters, at + 2),
+        load(counters, at + 3),
+    )
+
+
+@kernel
+def _add_events(circuit: Circuit, net: int, bits: Any) -> tuple[Any, Any, Any, Any]:
+    """A count stops at 14 or 15, so that its lowest bit still tells the settled change."""
+    ones, twos, fours, eights = bits
+    at = np.uint64(circuit.first_event[net])
+    while circuit.events[at]:
+        carry = load(circuit.toggles, circuit.events[at] & _ROW_MASK)
+        ones, carry = ones ^ carry, ones & carry & ~(twos & fours & eights)
+        twos, carry = twos ^ carry, twos & carry
+        fours, eights = fours ^ carry, eights | fours & carry
+        at += np.uint64(1)
+    return ones, twos, fours, eights
+
+
+@kernel
+def _account(circuit: Circuit, rows: int, count: Planes) -> None:
+    """After a propagation. A plain design has only one a cycle, so its events can stay put."""
+    if not circuit.watched:
+        _count_rows(circuit.toggles, rows, count)
+    for net in range(len(circuit.counters) // NET_COUNT_BITS):
+        if circuit.first_event[net]:
+            for bit, lanes in enumerate(_add_events(circuit, net, _counter(circuit.counters, net))):
+                store(circuit.counters, net * NET_COUNT_BITS + bit, lanes)
 
 
 @kernel
@@ -137,7 +203,7 @@ def _settle(circuit: Circuit) -> None:
 @kernel
 def _propagate(circuit: Circuit, first_source: int, last_source: int) -> int:
     """Applies that part of `driven`. Returns the number of rows of `toggles` in use."""
-    gates, _, delays, values, driven, first_event, events, toggles, _, _ = circuit
+    gates, _, delays, values, driven, first_event, events, toggles = circuit[:8]
     row = end = 1  # the next free row of `toggles` and entry of `events`
 
     for net in range(len(driven)):
