@@ -111,14 +111,14 @@ module LWC_SCA (
   );
 
   // In the tag check, `out` is the difference of the two tags. Its bits are tested one by one.
-  wire differs0 = checking && out0[count[2:0]];
-  wire differs1 = checking && out1[count[2:0]];
-  wire [1:0] same = {1'b1, differs0 ^ differs1};
+  wire [7:0] differs0 = checking ? out0 : 8'h00;
+  wire [7:0] differs1 = checking ? out1 : 8'h00;
+  wire [7:0] same0 = 8'hFF, same1 = differs0 ^ differs1;
   wire still_ok0, still_ok1;
 
   dom_and #(.W(1)) tag_check (
       .clk(clk), .sample(sample), .fresh(rdi_data[8]),
-      .a0(ok0), .a1(ok1), .b0(same[1]), .b1(same[0]),
+      .a0(ok0), .a1(ok1), .b0(same0[count[2:0]]), .b1(same1[count[2:0]]),
       .product0(still_ok0), .product1(still_ok1)
   );
 
@@ -141,7 +141,8 @@ module LWC_SCA (
   end
 
   wire [7:0] first = kind == TAG ? 8'h83 : decrypt ? 8'h43 : 8'h52;
-  wire [7:0] header = count[1] ? (count[0] ? length[7:0] : length[15:8]) : count[0] ? 8'h00 : first;
+  wire [7:0] size = count == 2 ? length[15:8] : length[7:0];
+  wire [7:0] header = count == 0 ? first : count == 1 ? 8'h00 : size;
   wire [7:0] status = result0 ^ result1 ? 8'hE0 : 8'hF0;
 
   assign do_data = sampled && gives ? {out0, out1} : {do_last ? status : header, 8'h00};

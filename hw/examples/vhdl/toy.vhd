@@ -37,11 +37,12 @@ architecture rtl of LWC_SCA is
   signal start, segment_done, hungry, sample, step, byte_done : boolean;
 
   -- The datapath. Names end in the number of their share; share 0 is a port's upper half.
+  type shared_byte is array (0 to 1) of std_logic_vector(7 downto 0);
   signal key0, key1, state0, state1               : std_logic_vector(31 downto 0);
   signal in0, in1, out0, out1, c0, c1, and0, and1 : std_logic_vector(7 downto 0);
-  signal differs0, differs1                       : std_logic;
-  signal ok, still_ok, same, result               : std_logic_vector(0 to 1);  -- a bit's shares
-  signal unmasked                                 : std_logic_vector(7 downto 0);
+  signal differs0, differs1, unmasked             : std_logic_vector(7 downto 0);
+  signal same                                     : shared_byte;
+  signal ok, still_ok, same_bit, result           : std_logic_vector(0 to 1);  -- a bit's shares
 begin
   is_text      <= kind = PLAINTEXT or kind = CIPHERTEXT;
   checking     <= kind = TAG and decrypt;
@@ -112,13 +113,14 @@ begin
     b0 => state0(7 downto 0), b1 => state1(7 downto 0), product0 => and0, product1 => and1);
 
   -- In the tag check, `out` is the difference of the two tags. Its bits are tested one by one.
-  differs0 <= out0(to_integer(count(2 downto 0))) when checking else '0';
-  differs1 <= out1(to_integer(count(2 downto 0))) when checking else '0';
-  same     <= '1' & (differs0 xor differs1);
+  differs0 <= out0 when checking else x"00";
+  differs1 <= out1 when checking else x"00";
+  same     <= (x"FF", differs0 xor differs1);
+  same_bit <= (same(0)(to_integer(count(2 downto 0))), same(1)(to_integer(count(2 downto 0))));
 
   tag_check : entity work.dom_and generic map (W => 1) port map (
     clk => clk, sample => sample, fresh => rdi_data(8 downto 8),
-    a0 => ok(0 to 0), a1 => ok(1 to 1), b0 => same(0 to 0), b1 => same(1 to 1),
+    a0 => ok(0 to 0), a1 => ok(1 to 1), b0 => same_bit(0 to 0), b1 => same_bit(1 to 1),
     product0 => still_ok(0 to 0), product1 => still_ok(1 to 1));
 
   datapath : process (clk)
