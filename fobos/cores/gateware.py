@@ -8,6 +8,8 @@ from typing import Literal
 import jinja2
 
 from fobos.cores.description import Core
+from fobos.cores.languages.copies import make_copies
+from fobos.cores.languages.units import find_unit, scan_units
 from fobos.files import replacing, sole_writer
 from fobos.paths import DATA, cache_folder
 
@@ -36,13 +38,19 @@ def dut_sources(core: Core, rdi: RdiSource) -> list[Path]:
         "PDI_ADDRESS_W": address_bits,
         "DO_ADDRESS_W": address_bits,
     }
+    unit = find_unit(scan_units(make_copies(core.sources)), core.top)
+    parameters = {
+        unit.parameter(name) if unit else name: value for name, value in core.parameters.items()
+    }
     template = (_HW / "wrapper" / "dut.v.jinja").read_text(encoding="utf-8")
     text = jinja2.Template(template, keep_trailing_newline=True).render(
         core=core,
+        top=unit.name if unit else core.top,
+        port=unit.port if unit else str,
         pdi=pdi,
         sdi=sdi,
         wrapper_parameters=_assignments(wrapper),
-        core_parameters=_assignments(core.parameters),
+        core_parameters=_assignments(parameters),
     )
     top = cache_folder("tops") / hashlib.sha256(text.encode()).hexdigest()[:16] / "dut.v"
     with sole_writer(top, wait=True), replacing(top) as draft:
@@ -51,4 +59,7 @@ def dut_sources(core: Core, rdi: RdiSource) -> list[Path]:
 
 
 def _assignments(parameters: Mapping[str, int]) -> str:
-    return ", ".join(f".{name}({value})" for name, value in parameters.items())
+    return ", ".join(
+        f".{name}(1'b{value:d})" if isinstance(value, bool) else f".{name}({value})"
+        for name, value in parameters.items()
+    )

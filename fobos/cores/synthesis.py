@@ -9,6 +9,7 @@ from typing import Any
 from fobos.cores.cells import read_netlist
 from fobos.cores.languages.copies import make_copies
 from fobos.cores.languages.locations import relocate
+from fobos.cores.languages.storage import STORAGE_MAP
 from fobos.cores.netlist import Netlist
 from fobos.cores.yosys import run_yosys
 
@@ -18,9 +19,11 @@ from fobos.cores.yosys import run_yosys
 _PASSES = (
     "blackbox A:fobos_array; "
     "proc; setattr -mod -unset keep_hierarchy; setattr -unset keep_hierarchy; flatten; "
+    "delete t:$print t:$check; tribuf -logic; "
     "opt_expr; opt_muxtree; opt_reduce; wreduce; memory_collect; memory_map; techmap; "
     "setundef -undriven -zero; opt_expr; opt_merge t:$_AND_ t:$_OR_ t:$_XOR_ t:$_NOT_ t:$_MUX_; "
-    "opt_expr; delete t:$scopeinfo; opt_clean"
+    "opt_expr; delete t:$scopeinfo; opt_clean; "
+    f"techmap -map {STORAGE_MAP} -map +/techmap.v"
 )
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from fobos.cores.languages.copies import Copy, make_copies, reading_order, with_user_paths
 from fobos.cores.languages.ghdl import find_ghdl
 from fobos.cores.languages.linking import Linker
+from fobos.cores.languages.storage import STORAGE_MAP, storage_map
 from fobos.cores.languages.units import NAME, find_unit, scan_units
 from fobos.cores.languages.values import of_integer
 from fobos.cores.languages.workspace import Workspace
@@ -74,8 +75,12 @@ def _run(
         space = Workspace(Path(folder), copies, units)
         for copy in copies:
             copy.write(space.folder)
+        space.write(STORAGE_MAP, storage_map())
         unit = find_unit(units, top)
+        files = [copy.name for copy in reading_order(copies, "verilog")]
         if unit is None:
+            if only_verilog:
+                space.yosys("ls", files)  # A syntax error may be what hides it.
             known = ", ".join(dict.fromkeys(unit.name for unit in units)) or "none"
             raise CoreError(
                 f"the top, {top}, is not among the sources' modules or entities: {known}"
@@ -83,7 +88,6 @@ def _run(
         settings = {unit.parameter(name): value for name, value in sorted(parameters.items())}
         script = f"hierarchy -check -top {unit.name}"
         if only_verilog:
-            files = [copy.name for copy in reading_order(copies, "verilog")]
             script += "".join(f" -chparam {name} {value:d}" for name, value in settings.items())
         else:
             values = {name: of_integer(value) for name, value in settings.items()}

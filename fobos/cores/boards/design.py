@@ -55,7 +55,7 @@ def dut_design(core: Core, board: Board, settings: Settings) -> Design:
     if not core.sources:
         raise InputError(
             f"{core.name} has no sources, so there is nothing to build its DUT from; list its "
-            "Verilog files under sources, or build only the controller with --role controller"
+            "files under sources, or build only the controller with --role controller"
         )
     ports = board.ports("dut", settings.link)
     top = _stored(_top("dut", board, settings.link))

@@ -83,11 +83,11 @@ def make_copies(sources: Sequence[Path]) -> list[Copy]:
 
 
 def reading_order(copies: Sequence[Copy], language: Language) -> list[Copy]:
-    """The files of one Verilog dialect, after those that hold nothing but macros."""
+    """The files of one language. In Verilog, those that hold nothing but macros come first."""
     macros = [
         copy
         for copy in copies
-        if copy.language != "vhdl"
+        if "vhdl" not in (language, copy.language)
         and "`define" in copy.text
         and not re.sub(r"`(?:\\\n|.)*", "", copy.code).strip()
         and not any(f'"{copy.name}"' in other.text for other in copies)

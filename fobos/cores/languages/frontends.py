@@ -56,6 +56,10 @@ def _vhdl(space: Workspace, unit: Unit, parameters: Mapping[str, Value]) -> str:
 
 
 def _system_verilog(space: Workspace, unit: Unit, parameters: Mapping[str, Value]) -> str:
+    for name in parameters:
+        # slang would ignore it.
+        if not re.search(rf"\b{name}\b", unit.header + unit.body):
+            raise CoreError(f"{unit.name} has no parameter named {name}")
     files = reading_order(space.copies, "systemverilog")
     native = {other.name for other in space.units if other.language == "systemverilog"}
     stubs, older = {}, list[Copy]()
@@ -77,10 +81,11 @@ def _system_verilog(space: Workspace, unit: Unit, parameters: Mapping[str, Value
     space.write("slang.f", " ".join(re.sub("(['\"])", r"\\\1", setting) for setting in settings))
     names = " ".join(copy.name for copy in files)
     return space.rtlil(
-        "read_slang -j 1 --single-unit --keep-hierarchy --ignore-assertions --ignore-timing "
+        "read_slang -j 1 --single-unit --best-effort-hierarchy --ignore-assertions --ignore-timing "
         "--allow-use-before-declare --timescale 1ns/1ps --unroll-limit 1000000 "
         f"--top {unit.name} -f slang.f {names} foreign.sv; "
-        f"hierarchy -top {unit.name}; dffunmap"
+        # slang makes every asynchronous reset a load, which no FPGA has.
+        f"hierarchy -top {unit.name}; opt_dff -nodffe -nosdff -keepdc t:$aldff*; dffunmap"
     )
 
 

@@ -5,11 +5,13 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from fobos.cores.languages.advice import explain, first_error
+from fobos.cores.languages.copies import Copy
 from fobos.cores.languages.renaming import Renaming, doubled_names, keywords_as_names
 from fobos.cores.languages.units import Unit, spelling
 from fobos.cores.languages.values import Value, in_vhdl
@@ -22,7 +24,8 @@ _REMEDY = (
     "on Debian 12, or take a release from the GHDL project; then put it on the PATH, or set "
     "FOBOS_GHDL to the program"
 )
-_OPTIONS = "--synth", "--out=verilog", "--no-formal", "--latches", "-frelaxed", "--mb-comments"
+_LENIENT = "-frelaxed", "--mb-comments"
+_OPTIONS = "--synth", "--out=verilog", "--no-formal", "--latches", *_LENIENT
 _STANDARDS = "--std=08", "--std=93c"
 _SYNOPSYS = "-fsynopsys", "-fexplicit"
 
@@ -56,6 +59,19 @@ def _version(program: str) -> str | None:
     return match[1] if match else None
 
 
+def conforms(copies: Sequence[Copy], standard: str) -> bool:
+    """Whether the VHDL among them is legal in that standard, "93c" or "08"."""
+    files = _in_one_library(copies)
+    arguments = [f"--std={standard}", *_LENIENT, *_SYNOPSYS, *(copy.name for copy in files)]
+    with tempfile.TemporaryDirectory() as folder:
+        for copy in files:
+            copy.write(Path(folder))
+        # Importing them first makes their order irrelevant.
+        commands = ([find_ghdl()[0], step, *arguments] for step in ("-i", "-s"))
+        runs = (subprocess.run(command, cwd=folder, capture_output=True) for command in commands)
+        return not any(run.returncode for run in runs)
+
+
 def translate(space: Workspace, entity: Unit, parameters: Mapping[str, Value]) -> str:
     """GHDL's Verilog, in which each name is legal and means one thing."""
     kinds = entity.interface("generic")
@@ -82,7 +98,7 @@ def translate(space: Workspace, entity: Unit, parameters: Mapping[str, Value]) -
 def _synthesize(
     space: Workspace, entity: Unit, generics: Mapping[str, str], renaming: Renaming
 ) -> str:
-    files = [copy for copy in space.copies if copy.language == "vhdl"]
+    files = _in_one_library(space.copies)
     for copy in files:
         replace(copy, text=renaming.apply(copy.text)).write(space.folder)
     arguments = [f"-g{renaming.apply(name)}={value}" for name, value in generics.items()]
@@ -103,11 +119,30 @@ def _synthesize(
     raise CoreError(explain(_telling(logs), files, space.units))
 
 
+def _in_one_library(copies: Sequence[Copy]) -> list[Copy]:
+    """The VHDL files, in which a library that holds some of them has become `work`."""
+    files = [copy for copy in copies if copy.language == "vhdl"]
+    code = "\n".join(copy.code for copy in files).lower()
+    declared = set(re.findall(r"\b(?:entity|package)\s+(\w+)\s+is\b", code))
+    used = re.findall(r"\b(?:use|entity)\s+(\w+)\s*\.\s*(\w+)", code)
+    own = {library for library, unit in used if unit in declared} - {"work", "ieee", "std"}
+    if not own:
+        return files
+    name = re.compile(rf"(?<![\w.])({'|'.join(own)})\b", re.IGNORECASE)
+    clause = re.compile(r"\blibrary\s[\w\s,]+;|\b\w+\s*\.", re.IGNORECASE)
+    return [
+        replace(copy, text=clause.sub(lambda match: name.sub("work", match[0]), copy.text))
+        for copy in files
+    ]
+
+
 def _telling(logs: list[str]) -> str:
     """The log of the sources' own standard, which is the one that got further."""
     newer, older = logs
+    if re.search(r"--std=08|vhdl ?-?(20)?08", older, re.IGNORECASE):
+        return newer
     errors = [first_error(log) for log in logs]
     if errors[0] and errors[1] and errors[0][0] == errors[1][0] and errors[0][1] != errors[1][1]:
         return newer if errors[0][1] > errors[1][1] else older
     counts = [log.count(":error:") for log in logs]
-    return older if 0 < counts[1] < counts[0] and not re.search("vhdl ?-?(20)?08", older) else newer
+    return older if 0 < counts[1] < counts[0] else newer

@@ -1,6 +1,7 @@
 """Joining the languages: an instance that one front end leaves open is built by another."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -26,7 +27,7 @@ class Linker:
         self._space, self._has_library = space, has_library
         self._modules: dict[str, str] = {}
         self._built: dict[tuple[str, str, str], str] = {}
-        self._parts = 0
+        self._taken: Counter[str] = Counter()
 
     def link(self, top: Unit, parameters: Mapping[str, Value]) -> str:
         """The whole design as RTLIL, in which the top module has that unit's name."""
@@ -41,16 +42,15 @@ class Linker:
         if depth > _DEEPEST:
             raise CoreError(f"{unit.name} instantiates itself without end")
         text, top = elaborate(self._space, unit, parameters)
-        self._parts += 1
         own = [
             module
             for module in _MODULE.finditer(text)
             if "\\blackbox" not in module[1] or not self._foreign(module[2][1:], unit)
         ]
-        # Parts may each have a module of the same name.
-        names = {module[2]: f"{module[2]}${self._parts}" for module in own}
-        if depth == 0:
-            names[top] = f"\\{unit.name}"
+        names = {
+            module[2]: self._unique(f"\\{unit.name}" if module[2] == top else module[2])
+            for module in sorted(own, key=lambda module: module[2] != top)
+        }
 
         def bound(instance: re.Match[str]) -> str:
             attributes, kind, name, body = instance.groups()
@@ -66,6 +66,11 @@ class Linker:
             self._modules[names[module[2]]] = _INSTANCE.sub(bound, text)
         self._built[key] = names[top]
         return names[top]
+
+    def _unique(self, name: str) -> str:
+        """Parts may each have a module of the same name."""
+        self._taken[name] += 1
+        return name if self._taken[name] == 1 else f"{name}${self._taken[name]}"
 
     def _foreign(self, name: str, parent: Unit) -> Unit | None:
         others = [unit for unit in self._space.units if unit.language != parent.language]
@@ -93,12 +98,17 @@ class Linker:
         if parent.language == "systemverilog" and max(widths.values()) > STUB_PORT_BITS:
             raise CoreError(f"{place}: {child.name} has a port of over {STUB_PORT_BITS:,} bits")
 
+        # Neither GHDL nor slang keeps the order of the ports.
+        words = dict.fromkeys(word.lower() for word in re.findall(NAME, child.header))
+        ordered = [port for word in words if (port := spelling(word, widths))]
+        by_position = {f"${position}": port for position, port in enumerate(ordered, 1)}
+
         def connected(match: re.Match[str]) -> str:
-            if (port := spelling(match[1], widths)) is None:
+            if (port := by_position.get(match[1]) or spelling(match[1], widths)) is None:
                 raise CoreError(f"{place}: {child.name} has no port named {match[1]}")
             return f"    connect \\{port} "
 
-        return module, re.sub(r"    connect \\(\S+) ", connected, _PARAMETER.sub("", body))
+        return module, re.sub(r"    connect \\?(\S+) ", connected, _PARAMETER.sub("", body))
 
     def _signed(self, name: str, value: Value) -> Value:
         """GHDL prints an integer as 32 bits without a sign."""

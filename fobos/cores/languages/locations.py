@@ -58,3 +58,11 @@ def relocate(module: dict[str, Any], copies: Sequence[Copy]) -> None:
     for item in (module, *module["cells"].values(), *module["netnames"].values()):
         if src := users(item["attributes"].pop("src", "")):
             item["attributes"]["src"] = src
+
+    # slang gives no place to some cells, such as those that come from a macro.
+    wires = [wire for wire in module["netnames"].values() if "src" in wire["attributes"]]
+    declared = {bit: wire["attributes"]["src"] for wire in wires for bit in wire["bits"]}
+    for cell in module["cells"].values():
+        for bit in cell["connections"].get("Y") or cell["connections"].get("Q", []):
+            if bit in declared:
+                cell["attributes"].setdefault("src", declared[bit])

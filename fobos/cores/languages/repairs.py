@@ -8,10 +8,24 @@ _TERM = r"(?:\\\S+ |[^\s;\[\]()]+)"
 _LATCH = re.compile(rf"always @\(({_TERM})\)(\n +{_TERM} <= )")
 _SIGNAL = re.compile(rf"always @\*\n +({_TERM}) = (.*); // \(isignal\)\n +initial\n.* = (.*);")
 _REMAINDER = re.compile(rf"assign ({_TERM}) = ({_TERM}) % ({_TERM}); // s(mod|rem)")
+_AS_VHDL = re.compile(rf"^  ({_TERM}) <= ({_TERM}) when (.*) else ({_TERM});", re.MULTILINE)
+_NEXT = r";.*\n(?:  /\*.*\n)?  assign "
+_ROTATION = re.compile(
+    rf"(?P<head>(?P<first>n\d+_o) = (?P<value>{_TERM}) (?:<<|>>) )(?P<amount>{_TERM})"
+    rf"(?P<middle>(?:{_NEXT}.*?)?{_NEXT}(?P<rest>n\d+_o) = \d+'b(?P<width>[01]+) - ){_TERM}"
+    rf"(?P<tail>{_NEXT}(?P<second>n\d+_o) = (?P=value) (?:<<|>>) (?P=rest)"
+    rf"{_NEXT}n\d+_o = (?P=first) \| (?P=second);)"
+)
+_WILDCARD = re.compile(r"[=!]= \d+'b(?=X*[01])[01]*X|'b(?=X*[01])[01]*X[01X]* [=!]=")
 _MEMORY = re.compile(rf"reg (?:\[\S+\] )?({_TERM})\[\S+\] ?; // memory")
 
 
 def repair(verilog: str) -> str:
+    if wildcard := _WILDCARD.search(verilog):
+        places = re.findall(r"/\* (source\S+:\d+):", verilog[: wildcard.start()])
+        raise CoreError(
+            f"{places[-1]}: GHDL mistranslates a comparison with '-' or 'X'; use std_match"
+        )
     return "\nendmodule".join(_repair_module(module) for module in verilog.split("\nendmodule"))
 
 
@@ -19,6 +33,8 @@ def _repair_module(module: str) -> str:
     # A latch is printed with its enable as the only trigger, and without the condition.
     module = _LATCH.sub(r"always @* if (\1)\2", module)
     module = _REMAINDER.sub(_signed_remainder, module)
+    module = _AS_VHDL.sub(r"  assign \1 = \3 ? \2 : \4;", module)  # signed minimum and maximum
+    module = _ROTATION.sub(_wrapped_rotation, module)
     module = _plain_signals(module)
     for memory in _MEMORY.findall(module):
         module = _forward_writes(module, memory)
@@ -30,8 +46,17 @@ def _signed_remainder(match: re.Match[str]) -> str:
     rest = f"{left} % {right}"
     if match[4] == "rem":
         return f"assign {result} = {rest};"
-    wraps = f"{rest} != 0 && ({left} < 0) != ({right} < 0)"
+    # A plain 0 has 32 bits, and would make the divider as wide.
+    wraps = f"|({rest}) && ({left} < 1'sb0) != ({right} < 1'sb0)"
     return f"assign {result} = {wraps} ? {rest} + {right} : {rest};"
+
+
+def _wrapped_rotation(match: re.Match[str]) -> str:
+    """It is printed as two shifts, which lose bits when the amount exceeds the width."""
+    width, digits = int(match["width"], 2), len(match["width"])
+    wrapped = f"% {digits}'d{width}" if width else f"& {(1 << digits) - 1}"
+    amount = f"({match['amount']} {wrapped})"
+    return f"{match['head']}{amount}{match['middle']}{amount}{match['tail']}"
 
 
 def _plain_signals(module: str) -> str:

@@ -59,4 +59,5 @@ def in_vhdl(value: Value, kind: str) -> str:
         return f"'{value.digits[-1]}'"
     if re.search(r"_vector\b|\b(un)?signed\b", kind):
         return value.digits
-    return str(value.number)
+    # slang does not say which values have a sign, and a VHDL integer has 32 bits.
+    return str(Bits(value.digits, value.signed or len(value.digits) == 32).number)

@@ -33,7 +33,7 @@ class Workspace:
             lines = (run.stdout + run.stderr).strip().splitlines()
             lines = lines or [f"exit status {run.returncode}"]
             cause = next((line for line in lines if re.search("ERROR|error: ", line)), lines[-1])
-            raise CoreError(f"synthesis failed: {re.sub('(ERROR|error): ', '', cause)}")
+            raise CoreError(f"synthesis failed: {re.sub('(ERROR|error): ?', '', cause)}")
 
     def rtlil(self, script: str, verilog: Sequence[str] = ()) -> str:
         """The design after that script, in Yosys's own text form."""
