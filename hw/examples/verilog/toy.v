@@ -31,7 +31,8 @@ module LWC_SCA (
   reg decrypt, sampled;
 
   wire is_text = kind == PLAINTEXT || kind == CIPHERTEXT;
-  wire checking = kind == TAG && decrypt;
+  wire busy = phase == BYTES && length != 0;
+  wire checking = busy && kind == TAG && decrypt;
   wire takes = kind != TAG || decrypt;
   wire gives = is_text || !takes;
   wire start = phase == IDLE && pdi_valid && pdi_data[15:12] != ACTIVATE_KEY;
@@ -44,7 +45,7 @@ module LWC_SCA (
 
   assign pdi_ready = phase == IDLE || phase == HEADER_IN || (byte_done && takes);
   assign sdi_ready = phase == KEY;
-  assign rdi_ready = phase == BYTES && length != 0 && !sampled && (pdi_valid || !takes);
+  assign rdi_ready = busy && !sampled && (pdi_valid || !takes);
   assign do_valid = phase == HEADER_OUT || phase == STATUS || (sampled && gives);
   assign do_last = phase == STATUS;
 

@@ -33,8 +33,8 @@ architecture rtl of LWC_SCA is
   signal count  : unsigned(3 downto 0);
   signal kind   : code;
   signal length : unsigned(15 downto 0);
-  signal decrypt, sampled, is_text, checking, takes, gives   : boolean;
-  signal start, segment_done, hungry, sample, step, byte_done : boolean;
+  signal decrypt, sampled, is_text, busy, checking, takes, gives : boolean;
+  signal start, segment_done, hungry, sample, step, byte_done   : boolean;
 
   -- The datapath. Names end in the number of their share; share 0 is a port's upper half.
   type shared_byte is array (0 to 1) of std_logic_vector(7 downto 0);
@@ -45,14 +45,15 @@ architecture rtl of LWC_SCA is
   signal ok, still_ok, same_bit, result           : std_logic_vector(0 to 1);  -- a bit's shares
 begin
   is_text      <= kind = PLAINTEXT or kind = CIPHERTEXT;
-  checking     <= kind = TAG and decrypt;
+  busy         <= phase = BYTES and length /= 0;
+  checking     <= busy and kind = TAG and decrypt;
   takes        <= kind /= TAG or decrypt;
   gives        <= is_text or not takes;
   start        <= phase = IDLE and pdi_valid = '1' and pdi_data(15 downto 12) /= ACTIVATE_KEY;
   segment_done <= phase = BYTES and length = 0;
   -- A step has two cycles: the gadgets sample, then their products are used.
   -- A byte is one step, or in the tag check one step for each bit.
-  hungry    <= phase = BYTES and length /= 0 and not sampled and (pdi_valid = '1' or not takes);
+  hungry    <= busy and not sampled and (pdi_valid = '1' or not takes);
   sample    <= hungry and rdi_valid = '1';
   step      <= sampled and (do_ready = '1' or not gives);
   byte_done <= step and (not checking or count = 7);
