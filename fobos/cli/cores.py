@@ -92,10 +92,16 @@ def check(as_json: bool, **options: Any) -> int:
     """
     result = fobos.check_core(**options)
     skipped = f"; {result.skipped} hash cases skipped" if result.skipped else ""
-    lines = [*result.failures, f"{result.passed:,} passed, {result.failed:,} failed{skipped}"]
+    total = result.passed + result.failed
+    lines = [
+        *result.failures,
+        *(f"{name} ends only when another message follows" for name in result.followed),
+        *(f"Right {when}: {n:,} of {total:,}" for when, n in result.passed_by_condition.items()),
+        f"{result.passed:,} passed, {result.failed:,} failed{skipped}",
+    ]
     if options["vcd"] and result.failed:
         lines.append(f"Waveform: {options['vcd']}")
-    values = {key: getattr(result, key) for key in ("passed", "failed", "skipped", "failures")}
+    values = {key: value for key, value in vars(result).items() if key != "first_failure"}
     common.show(as_json, values, lines)
     return int(result.failed > 0)
 

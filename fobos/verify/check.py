@@ -8,9 +8,9 @@ from fobos.verify.known_answers import Case, supported
 from fobos.verify.scripts import Trial, explain, try_scripts
 
 _CONDITIONS = {
-    "": {},
-    " under random stalls": {"stalls": True},
-    " from a random power-up state": {"scrambled": True},
+    "as given": {},
+    "under random stalls": {"stalls": True},
+    "from a random power-up state": {"scrambled": True},
 }
 _EXPLAINED = 5
 
@@ -22,6 +22,9 @@ class Check:
     failed: int
     skipped: int
     """Hash cases, for a core that has no hash."""
+    passed_by_condition: dict[str, int]
+    followed: list[str]
+    """Those that end only when another message follows."""
     failures: list[str]
     """The first few."""
     first_failure: Trial | None
@@ -32,21 +35,25 @@ def check_cases(simulator: Simulator, cases: list[Case]) -> Check:
     owners = [index for index, case in enumerate(runnable) for _ in case.scripts]
     scripts = [script for case in runnable for script in case.scripts]
     failed: dict[int, tuple[str, Trial]] = {}
+    passed, followed = {}, set()
     with progress("Checking", len(_CONDITIONS)) as reached:
         for done, (condition, options) in enumerate(_CONDITIONS.items(), start=1):
-            for owner, trial in zip(
-                owners, try_scripts(simulator, scripts, **options), strict=True
-            ):
-                if not trial.passed:
-                    failed.setdefault(owner, (condition, trial))
+            trials = try_scripts(simulator, scripts, **options)
+            wrong = [pair for pair in zip(owners, trials, strict=True) if not pair[1].passed]
+            for owner, trial in wrong:
+                failed.setdefault(owner, (condition, trial))
+            passed[condition] = len(runnable) - len({owner for owner, _ in wrong})
+            followed |= {trial.script.name for trial in trials if trial.followed and not options}
             reached(done)
     first = list(failed.values())[:_EXPLAINED]
     return Check(
         passed=len(runnable) - len(failed),
         failed=len(failed),
         skipped=len(cases) - len(runnable),
+        passed_by_condition=passed,
+        followed=sorted(followed),
         failures=[
-            f"{trial.script.name}{when}: {explain(simulator, trial)}" for when, trial in first
+            f"{trial.script.name}, {when}: {explain(simulator, trial)}" for when, trial in first
         ],
         first_failure=first[0][1] if first else None,
     )

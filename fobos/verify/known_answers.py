@@ -13,7 +13,7 @@ from fobos.paths import DATA
 from fobos.sim.simulator import Simulator
 from fobos.vectors.answer_files import read_answers
 from fobos.vectors.api_files import read_messages
-from fobos.vectors.protocol import Aead, Code, Hash, Message, as_messages
+from fobos.vectors.protocol import Aead, Code, Hash, as_messages
 from fobos.verify.scripts import Script, run_scripts
 
 
@@ -31,8 +31,11 @@ def known_answers(core: Core, path: Path | None = None) -> list[Case]:
     if path is not None and not path.exists():
         raise InputError(f"{path} does not exist")
     if path is not None and path.is_dir():
-        messages = enumerate(read_messages(path), start=1)
-        return [_published(f"message {number}", message) for number, message in messages]
+        messages = read_messages(path)
+        return [
+            Case([Script(f"message {number}", [one], messages[-1])], one["pdi"][0] is Code.HASH)
+            for number, one in enumerate(messages, start=1)
+        ]
     operations = _from_model(core) if path is None else read_answers(path)
     return [_both_ways(index, operation, core) for index, operation in enumerate(operations)]
 
@@ -45,10 +48,6 @@ def check_known_answers(simulator: Simulator, stalls: bool = False) -> int:
     """Returns the number of operations that were right; a wrong one raises."""
     cases = supported(known_answers(simulator.core), simulator.core)
     return len(run_scripts(simulator, [one for case in cases for one in case.scripts], stalls))
-
-
-def _published(name: str, message: Message) -> Case:
-    return Case([Script(name, [message])], message["pdi"][0] is Code.HASH)
 
 
 def _both_ways(index: int, case: Aead | Hash, core: Core) -> Case:

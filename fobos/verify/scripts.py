@@ -23,6 +23,8 @@ class Script:
     name: str
     messages: Sequence[Message]
     """For a single trace."""
+    follower: Message | None = None
+    """Published test benches stream all messages, and some cores end one only when more come."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Trial:
     """Repeats it alone, with the same stalls, masks and power-up state."""
     busy_cycles: int
     passed: bool
+    followed: bool = False
+    """Whether it passed only with its follower."""
 
 
 def shared_inputs(streams: dict[Bus, Stream], core: Core, index: int) -> tuple[Bytes, Bytes]:
@@ -47,8 +51,21 @@ def try_scripts(
     simulator: Simulator, scripts: Sequence[Script], stalls: bool = False, scrambled: bool = False
 ) -> list[Trial]:
     block = functools.partial(_try_block, simulator, stalls=stalls, scrambled=scrambled)
-    parts = [scripts[first : first + LANES] for first in range(0, len(scripts), LANES)]
-    return [trial for trials in map_on_threads(block, parts) for trial in trials]
+
+    def run(some: Sequence[Script]) -> list[Trial]:
+        parts = [some[first : first + LANES] for first in range(0, len(some), LANES)]
+        return [trial for trials in map_on_threads(block, parts) for trial in trials]
+
+    trials = run(scripts)
+    hung = {
+        index: Script(script.name, [*script.messages, script.follower])
+        for index, script in enumerate(scripts)
+        if script.follower and not trials[index].busy_cycles
+    }
+    for index, trial in zip(hung, run([*hung.values()]), strict=True):
+        if trial.passed:
+            trials[index] = replace(trial, followed=True)
+    return trials
 
 
 def run_scripts(

@@ -24,7 +24,7 @@ from tests.verify.toy import edit, toy_core
 )
 def test_our_masked_core_gives_the_published_answers(cli, kat, passed, skipped):
     result = cli("core check ascon-128-masked --json --kat", sample(f"api/{kat}"))
-    assert result.json == {"passed": passed, "failed": 0, "skipped": skipped, "failures": []}
+    assert [result.json[key] for key in ("passed", "failed", "skipped")] == [passed, 0, skipped]
 
 
 @pytest.mark.parametrize(("kat", "count"), [("caesar-ketjejr-w32", 20), ("lwc-aes128gcm-w32", 40)])
@@ -36,11 +36,15 @@ def test_other_ciphers_sets_are_read_and_fail_on_ascon(cli, kat, count):
 @pytest.mark.parametrize(
     ("old", "new", "failure"),
     [
-        ("? {sum, 24'h0}", "? {~sum, 24'h0}", r"message 1: do word 2, in the tag .* in cycle \d+"),
+        (
+            "? {sum, 24'h0}",
+            "? {~sum, 24'h0}",
+            r"1, as given: do word 2, in the tag .* in cycle \d+",
+        ),
         (
             "7 ? KEY : HEADER",
             "7 ? OPCODE : DATA",
-            "message 1: it hangs.*sdi_ready stays low at word 0",
+            "1, as given: it hangs.*sdi_ready stays low at word 0",
         ),
         ("default: if (DO_READY)", "default:", "under random stalls"),
         ("key ^ key_folded : 8'h0", "key ^ key_folded : key", "from a random power-up state"),
@@ -51,6 +55,19 @@ def test_a_failure_says_where_and_when(cli, tmp_path, old, new, failure):
     edit(core / "toy.v", old, new)
     result = cli("core check --json", core)
     assert result.status == 1 and re.search(failure, result.json["failures"][0])
+
+
+def test_a_core_that_ends_an_empty_message_only_when_more_comes_passes_with_a_note(cli, tmp_path):
+    core = toy_core(tmp_path)
+    waits = "(state != TAG_HEADER || kind != 4 || left != 0 || PDI_VALID)"
+    edit(core / "toy.v", "default: if (DO_READY)", f"default: if (DO_READY && {waits})")
+    edit(
+        core / "toy.v",
+        "DO_VALID = state >= TAG_HEADER",
+        f"DO_VALID = state >= TAG_HEADER && {waits}",
+    )
+    result = cli("core check --json", core).json
+    assert (result["failed"], result["followed"]) == (0, ["message 1", "message 3"])
 
 
 def test_the_waveform_shows_the_wrong_word_in_its_cycle(cli, tmp_path):
