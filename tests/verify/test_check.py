@@ -67,7 +67,7 @@ def test_a_core_that_ends_an_empty_message_only_when_more_comes_passes_with_a_no
         f"DO_VALID = state >= TAG_HEADER && {waits}",
     )
     result = cli("core check --json", core).json
-    assert (result["failed"], result["followed"]) == (0, ["message 1", "message 3"])
+    assert (result["failed"], result["followed"]) == (0, ["message 1", "message 3", "message 5"])
 
 
 def test_the_waveform_shows_the_wrong_word_in_its_cycle(cli, tmp_path):
