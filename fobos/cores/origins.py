@@ -118,7 +118,8 @@ class Origins:
 
     def _downstream(self, bit: Bit) -> Iterator[Bit]:
         """The bit itself, and then those that depend on it, nearest first."""
-        queue, seen = deque([] if isinstance(bit, str) else [bit]), {bit}
+        queue: deque[Bit] = deque([] if isinstance(bit, str) else [bit])
+        seen = {bit}
         while queue and len(seen) < _MAX_SEARCH:
             yield (bit := queue.popleft())
             fresh = [reader for reader in self._readers[bit] if reader not in seen]

@@ -1,5 +1,7 @@
 """Tells the nets where a leak begins from those that only pass it on."""
 
+import itertools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,6 +31,8 @@ class Tracer:
         """For each flip-flop, the nets that it depends on."""
         if storage.clock >= 0:
             self._pins = np.column_stack([storage.data, storage.controls[:, ::2]])
+        ports = netlist.outputs
+        self._handshakes = [int(ports[name][0]) for name in _HANDSHAKES if name in ports]
         self._leaked = np.zeros(nets, np.bool_)
         self._value_leaked = np.zeros(nets, np.bool_)
         self._touched = np.zeros(nets, np.bool_)
@@ -44,6 +48,8 @@ class Tracer:
         explained = self._value_leaked.copy()  # leaving a value that leaks is no new leak
         explained[self._stored] |= self._leaked[self._pins].any(axis=1)
         touched = np.zeros_like(explained)
+        # Once a handshake leaks, the inputs arrive at times that depend on the class.
+        touched[: self._stored.start] = (self._first_value_leak[self._handshakes] < NEVER).any()
         touched[self._stored] = self._touched[self._pins].any(axis=1)
         if storage.clock >= 0:  # storage may hold its value, or take one within the cycle
             explained[self._stored] |= leaks[self._pins].any(axis=1)
@@ -60,33 +66,41 @@ class Tracer:
         return leaks & ~explained, touched
 
     def timing_cause(self) -> tuple[int, int] | None:
-        """If a handshake depends on the class, the net and cycle where data first steers it.
+        """If a handshake depends on the class, the net and cycle where that begins.
 
-        Control logic leaks for the first time when that happens. Data has leaked before.
+        The trail leads back through the inputs whose values began to leak last. In a protected
+        core it ends where the data is unmasked. Otherwise it would end at a port, and the gate
+        that last let the leak through says more.
         """
-        netlist, first = self._netlist, self._first_value_leak
-        ports = [int(netlist.outputs[name][0]) for name in _HANDSHAKES if name in netlist.outputs]
-        net = min(ports, key=lambda port: first[port])
-        if first[net] == NEVER:
+        first = self._first_value_leak
+        trail = [min(self._handshakes, key=lambda net: first[net])]
+        if first[trail[0]] == NEVER:
             return None
-        seen = {net}
-        while True:
-            if net >= netlist.first_gate:
-                inputs, earliest = netlist.gates[net - netlist.first_gate, 1:], first[net]
-            elif self._stored.start <= net < self._stored.stop:
-                inputs, earliest = self._pins[net - self._stored.start], first[net] - 1
-            else:
-                break
-            fresh = [
-                int(one)
-                for one in inputs
-                if one >= self._stored.start and earliest <= first[one] <= first[net]
-                if one not in seen
-            ]
-            if not fresh:
-                break
-            seen.add(net := fresh[0])
-        return net, int(first[net])
+        seen = set(trail)
+        while earlier := [
+            net
+            for net in self._inputs(trail[-1])
+            if first[net] <= first[trail[-1]] and net not in seen
+        ]:
+            trail.append(max(earlier, key=lambda net: first[net]))
+            seen.add(trail[-1])
+        cause = trail[-1]
+        if cause < self._stored.start:
+            for cause, source in itertools.pairwise(trail):
+                if first[source] + (cause < self._netlist.first_gate) < first[cause]:
+                    break
+        return cause, int(first[cause])
+
+    def _inputs(self, net: int) -> list[int]:
+        if net >= self._netlist.first_gate:
+            pins = self._netlist.gates[net - self._netlist.first_gate, 1:]
+        elif net >= self._read.start:
+            pins = self._netlist.storage.pins
+        elif net >= self._stored.start:
+            pins = self._pins[net - self._stored.start]
+        else:
+            return []
+        return [int(pin) for pin in pins]
 
 
 @kernel

@@ -1,7 +1,7 @@
 """From a survey's sums to ranked causes and a verdict."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -87,19 +87,21 @@ class _Search:
                 group.first = sighting
 
     def findings(self) -> Findings:
-        groups = sorted(self.groups.values(), key=lambda group: group.first.rank)
-        leaks = [self._leak(group.first, len(group.nets)) for group in groups]
-        timing = self._timing_score()
+        leaks = {
+            statement: (group.first.rank, self._leak(group.first, len(group.nets)))
+            for statement, group in self.groups.items()
+        }
         if cause := self.tracer.timing_cause():
             net, cycle = cause
             sighting = _Sighting(False, cycle, net, self.first_value_score[net : net + 1])
-            # Whatever leaks after the traces have got out of step may do so for that reason.
-            place = sum(not leak.may_follow and leak.cycle <= cycle for leak in leaks)
-            leaks.insert(place, replace(self._leak(sighting, 1), carrier="timing"))
+            leak, statement = self._leak(sighting, 1), self.origins.statements[net]
+            rank = min(sighting.rank, leaks[statement][0]) if statement in leaks else sighting.rank
+            leaks[statement] = rank, replace(leak, carrier="timing")
+        timing = self._timing_score()
         verdict, reasons = self._judge(bool(cause), timing)
         return Findings(
             verdict=verdict,
-            leaks=leaks,
+            leaks=[leak for _, leak in sorted(leaks.values(), key=lambda pair: pair[0])],
             reasons=reasons,
             scope=self._scope(verdict),
             campaign=self.campaign,
@@ -114,7 +116,8 @@ class _Search:
 
     def _leak(self, sighting: _Sighting, nets: int) -> Leak:
         heights = np.abs(sighting.scores)
-        test, carrier = int(heights.argmax()), cast(Carrier, "glitches")
+        test = int(heights.argmax())
+        carrier: Carrier = "glitches"
         enough = min(self.threshold, _SETTLED_SHARE * heights.max())
         if heights[VALUE] >= enough:
             test, carrier = VALUE, "settled values"
@@ -215,6 +218,8 @@ class _Search:
         ]
         if still := int((~self.ever_varies[FIRST_INPUT:]).sum()):
             lines.append(f"{still:,} nets do the same in all traces, and are no evidence.")
+        if netlist.storage.clock >= 0:
+            lines.append("Toggles were counted in both clock phases, values only after the second.")
         if len(netlist.storage.memories):
             lines.append("Of a block RAM only the ports were tested, not the cells.")
         for name, what in ("key", "of the key alone"), ("tag", "in the check of a wrong tag"):
