@@ -10,6 +10,7 @@ from fobos.cores.netlist import FIRST_INPUT, Netlist
 
 _PLACE = re.compile(r"(.+?):(\d+)[-.\d]*(?:\||$)")  # the first of several
 _FLATTENED = re.compile(r"\$flatten\\(.+?)\.\$")  # the instance, in a name that Yosys made up
+_MADE_UP = re.compile(r"\$|(?:^|\.)n\d+_[oq]$")  # by Yosys, or by GHDL
 _MAX_SEARCH = 2000  # nets, when looking downstream for a name or a statement
 
 
@@ -77,12 +78,13 @@ class Origins:
         place = _place(attributes)
         if place and not wire["hide_name"]:
             self._files[instance].add(place[0])
+        made_up = _MADE_UP.search(name)
         for position, bit in enumerate(bits):
             index = wire.get("offset", 0) + (
                 len(bits) - 1 - position if wire.get("upto") else position
             )
             label = f"{name}[{index}]" if len(bits) > 1 else name
-            self._wires[bit].append(_Wire(instance, None if "$" in name else label, place))
+            self._wires[bit].append(_Wire(instance, None if made_up else label, place))
 
     def _own_statement(self, bit: Bit) -> Statement | None:
         if bit not in self._drivers:

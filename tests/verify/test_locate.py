@@ -8,7 +8,7 @@ import pytest
 
 import fobos
 from fobos.verify.locate import survey
-from tests.support import ROOT
+from tests.support import ROOT, ghdl
 
 BUG = "wire [7:0] same0 = 8'hFF, same1 = differs0 ^ differs1;"
 FIX = BUG, "wire [7:0] same0 = ~differs0, same1 = differs1;"
@@ -58,6 +58,15 @@ def test_the_command_names_the_line_and_writes_a_report(cli, toy):
     assert "&lt;script&gt;" in page
     assert "<script" not in page
     assert f"1. {first['file']}:{first['line']}" in cli("locate", core, "-n 3000 --seed 1").out
+
+
+def test_a_vhdl_core_is_named_by_its_own_lines_and_signals(cli):
+    ghdl()
+    shutil.copytree(ROOT / "hw/examples/vhdl", "toy")
+    assert cli("core init toy").status == 0
+    first = fobos.locate("toy/core.toml", 3000, seed=1).leaks[0]
+    assert statement(first.file, first.line).endswith("differs0 xor differs1);")
+    assert first.net.startswith("same[")
 
 
 def test_the_mended_core_passes_only_with_masks_and_enough_traces(cli, toy):
