@@ -8,13 +8,13 @@ demo: .venv/has-test
 	$(BIN)/fobos demo -o build/demo --force
 
 test: .venv/has-test
-	$(BIN)/python -m pytest -n 2 --dist worksteal
+	$(BIN)/python -m pytest -n 2 --dist worksteal --durations=10
 
 # Bitstreams and full-size emulated campaigns. CI runs these too.
 test-slow: .venv/has-test
-	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow -rP
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow -rP --durations=10
 
-# The campaigns of a million traces behind docs/results.md.
+# The longest campaigns behind docs/results.md.
 test-long: .venv/has-test
 	$(BIN)/python -m pytest -m long -s
 

@@ -11,7 +11,7 @@ from fobos.capture.checks import Checks
 from fobos.capture.rehearsal import rehearse
 from fobos.capture.rig import Rig
 from fobos.cores.gateware import RdiSource
-from fobos.emulator.bench_file import bench_text, is_emulated_bench
+from fobos.emulator.bench_file import bench_file, is_untouched
 from fobos.emulator.boards import Boards
 from fobos.emulator.lab import FAULTS, EmulatedLab, serve_lab
 from fobos.emulator.supply import peak_volts
@@ -88,14 +88,23 @@ def emulate(
     description, path = open_core(core), Path(bench_out)
     if unknown := set(faults) - set(FAULTS):
         raise InputError(f"{min(unknown)!r} is not a fault; there are {', '.join(FAULTS)}")
-    refuse_existing(path, force or is_emulated_bench(path))
+    _remove_if_untouched(path)  # so that nobody takes an old one for a sign that we are listening
+    refuse_existing(path, force)
     rehearsal = rehearse(VectorSource(description, load_recipe("default"), 0, True))
     boards = Boards(description, rdi)
     wrapper_nets = boards.net_count - rehearsal.netlist.net_count  # a toggle each is ample
     peak = peak_volts(int(rehearsal.trial.toggles.max()) + wrapper_nets, boards.flip_flops)
     with serve_lab(boards, scope, _NOISE * peak) as lab:
         lab.faults.update(faults)
-        name = str(Path(core).resolve()) if Path(core).is_file() else str(core)
+        name = str(Path(core).resolve()) if Path(core).exists() else str(core)
         with replacing(path) as draft:
-            draft.write_text(bench_text(lab, name, rdi, peak), encoding="utf-8")
-        yield lab
+            draft.write_bytes(bench_file(lab, name, rdi, peak))
+        try:
+            yield lab
+        finally:
+            _remove_if_untouched(path)
+
+
+def _remove_if_untouched(path: Path) -> None:
+    if is_untouched(path):
+        path.unlink()

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from fobos.api.arguments import checked
 from fobos.capture.rehearsal import block_stimulus, describe_campaign, rehearse
 from fobos.cores.origins import Origins
@@ -20,8 +18,6 @@ from fobos.verify.locate.findings import Findings
 from fobos.verify.locate.search import search
 from fobos.verify.locate.survey import Survey
 from fobos.verify.templates import open_core
-
-_TAIL_CYCLES = 4  # after the last output word, when a core may still clear its state
 
 
 @checked
@@ -46,14 +42,12 @@ def locate(
     opened = open_core(core)
     source = VectorSource(opened, load_recipe(recipe), new_seed() if seed is None else seed, masks)
     rehearsal = rehearse(source)
-    busy_cycles = rehearsal.trial.busy_cycles
     survey = Survey(
         source,
         rehearsal.netlist,
         lambda vectors: block_stimulus(vectors, vectors.traces, source.seed, masks),
         traces,
-        # Where timing varies, later traces may be slower than any in the trial.
-        cycles=int(busy_cycles.max() + np.ptp(busy_cycles)) + _TAIL_CYCLES,
+        cycles=rehearsal.cycles,
     )
     module = synthesize(opened.sources, opened.top, opened.parameters)
     origins = Origins(module, rehearsal.netlist)

@@ -13,8 +13,9 @@ from fobos.capture.bench import Columns
 from fobos.capture.dut import Dut, check_answers
 from fobos.capture.rehearsal import rehearse
 from fobos.capture.rig import Rig
+from fobos.capture.watch import Watch
 from fobos.errors import LabError
-from fobos.lab.board import EMPTY_VECTOR
+from fobos.lab.board import IDLE_VECTOR
 from fobos.progress import progress
 from fobos.vectors.source import VectorSource
 
@@ -27,6 +28,7 @@ _FIRST_CONTROL_TRACES = 40
 _WRAPPER_CYCLES = 8  # that another wrapper may add to a core's time
 _CYCLES_WITHOUT_CORE = 1000
 _HEADROOM = 1.5
+_FEWEST_LEVELS = 16  # with fewer, rounding may hide a leak
 
 
 class Checks:
@@ -34,12 +36,11 @@ class Checks:
 
     control: Columns
     control_kind: Literal["masks-off", "idle"]
-    signal: Columns
-    """Traces of an idle DUT (label 0) and of a working one."""
+    watch: Watch
 
     def __init__(self, rig: Rig, campaign: VectorSource | None) -> None:
         self._rig, self._campaign = rig, campaign
-        self._cycles, self._filler = _CYCLES_WITHOUT_CORE, EMPTY_VECTOR
+        self._cycles, self._filler = _CYCLES_WITHOUT_CORE, IDLE_VECTOR
         self.rehearsal = rehearse(campaign) if campaign and campaign.core.sources else None
         self.dut = Dut(rig.settings.dut, self.rehearsal)
         self.notes: list[str] = []
@@ -57,6 +58,7 @@ class Checks:
             yield "window", self._window
             yield "clipping", self._clipping
             yield "signal", self._signal
+            yield "resolution", self._resolution
             if self._campaign.core.is_masked and self._campaign.differing_fields:
                 yield "masks-off control", self._masks_off
 
@@ -153,10 +155,9 @@ class Checks:
             "range_volts": float(f"{span:.2g}"),
             "centre_volts": float(f"{centre:.3g}"),
         }
-        advice = " and ".join(f"{key} = {value:g}" for key, value in self.proposal.items())
         if health.clipping():
-            raise LabError(f"the signal is clipped; check the probe, or try {advice}")
-        return f"none; the signal spans {low:.3g} to {high:.3g} V, so {advice} would fit"
+            raise LabError(f"the signal is clipped; check the probe, or try {self._advice}")
+        return f"none; the signal spans {low:.3g} to {high:.3g} V, so {self._advice} would fit"
 
     def _signal(self) -> str:
         rig, source = self._rig, self._trial()
@@ -170,14 +171,31 @@ class Checks:
                 parts.append(rig.persist(functools.partial(rig.record_with_idle, vectors, [*idle])))
             return {"traces": np.concatenate(parts), "labels": working.astype(np.uint8)}
 
+        def tells_single_traces() -> bool:
+            traces, working = self.control["traces"], self.control["labels"] == 1
+            self.watch = Watch(traces[working], traces[~working])
+            return self.watch.is_sure
+
         self.control_kind = "idle"
         found = self._until_it_leaks(
             take,
-            "a working DUT looks like an idle one",
+            "a trace of a working DUT cannot be told from one of an idle DUT",
             "check the probe, its channel, and that it is on the core's supply",
+            tells_single_traces,
         )
-        self.signal = self.control
         return f"a working DUT differs from an idle one: {found}"
+
+    def _resolution(self) -> str:
+        levels = len(np.unique(self._sample))
+        if levels < _FEWEST_LEVELS:
+            raise LabError(
+                f"the signal takes only {levels} of the ADC's values; try {self._advice}"
+            )
+        return f"the signal takes {levels:,} of the ADC's values"
+
+    @property
+    def _advice(self) -> str:
+        return " and ".join(f"{key} = {value:g}" for key, value in self.proposal.items())
 
     def _masks_off(self) -> str:
         self.control_kind = "masks-off"
@@ -199,7 +217,13 @@ class Checks:
             parts.append({"traces": taken["traces"], "labels": vectors.labels})
         return _joined(parts)
 
-    def _until_it_leaks(self, take: Callable[[range], Columns], failure: str, remedy: str) -> str:
+    def _until_it_leaks(
+        self,
+        take: Callable[[range], Columns],
+        failure: str,
+        remedy: str,
+        and_also: Callable[[], bool] = lambda: True,
+    ) -> str:
         most, parts, count = self._rig.settings.control_traces, [], 0
         with progress("Control", most) as reached:
             while count < most:
@@ -209,7 +233,7 @@ class Checks:
                 self.control = _joined(parts)
                 result = judge_control(**self.control)
                 found = f"|t| = {abs(result.max_t or 0):.1f} in {count:,} traces"
-                if result.verdict == "leakage":
+                if result.verdict == "leakage" and and_also():
                     return found
         raise LabError(f"{failure} ({found}); {remedy}")
 

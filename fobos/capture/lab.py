@@ -13,7 +13,6 @@ from fobos.capture.checks import Checks
 from fobos.capture.dut import as_words
 from fobos.capture.rehearsal import describe_campaign
 from fobos.capture.rig import Rig
-from fobos.capture.watch import Watch
 from fobos.errors import InputError
 from fobos.lab.programmer import program
 from fobos.lab.settings import LabSettings
@@ -30,8 +29,7 @@ class LabBench:
         for name, check in checks:
             note(f"Checked {name}: {check()}")
         self._source, self._rig, self._dut = source, rig, checks.dut
-        traces, working = checks.signal["traces"], checks.signal["labels"] == 1
-        self._watch = Watch(traces[working], traces[~working])
+        self._watch = checks.watch
 
         settings, scale = rig.settings, rig.scale
         self.control, self.batch_size = checks.control, rig.batch_size
@@ -66,13 +64,9 @@ class LabBench:
     def measure(self, vectors: Vectors) -> Columns:
         encoded = self._dut.encode(self._source, vectors)
 
-        def attempt() -> Columns:
-            columns = self._rig.record(encoded)
-            columns["outputs/do"] = as_words(columns["outputs/do"], vectors.streams["do"])
-            self._watch.check(columns["traces"])
-            return columns
-
-        return self._rig.persist(attempt) | {"times": np.full(len(encoded), time.time())}
+        columns = self._rig.persist(lambda: self._rig.record(encoded, self._watch))
+        do = as_words(columns["outputs/do"], vectors.streams["do"])
+        return columns | {"outputs/do": do, "times": np.full(len(encoded), time.time())}
 
 
 @contextmanager
@@ -83,9 +77,9 @@ def opened_lab(
     if bitstream is not None:
         if dut.board is None:
             raise InputError("--bitstream needs `board` in the bench file's [dut]")
-        digest = hashlib.sha256(bitstream.read_bytes()).hexdigest()
         program(bitstream, dut.board, dut.cable, dut.serial)
+        digest = hashlib.sha256(bitstream.read_bytes()).hexdigest()
     with closing(Rig(settings)) as rig:
         yield LabBench(source, rig, digest)
         if rig.retries:
-            note(f"{rig.retries:,} faults were met, and their batches taken again.")
+            note(f"Batches taken again after a fault: {rig.retries:,}")

@@ -15,6 +15,7 @@ from fobos.verify.known_answers import check_known_answers
 from fobos.verify.timing import cycles_per_block, find_phases
 
 _RECORDED_CYCLES = 2048
+_TAIL_CYCLES = 4  # after the last output word, when a core may still clear its state
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ class Rehearsal:
     trial: Response
     cycles_per_block: float
     phases: list[Phase]
+
+    @property
+    def cycles(self) -> int:
+        """To record. Where timing varies, later traces may be slower than any in the trial."""
+        return int(self.trial.busy_cycles.max() + np.ptp(self.trial.busy_cycles)) + _TAIL_CYCLES
 
 
 def rehearse(source: VectorSource) -> Rehearsal:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.capture.bench import Columns
+from fobos.capture.watch import Watch
 from fobos.ciphers import Bytes
 from fobos.errors import LabError, TransientError
 from fobos.lab.board import Answers, Board
@@ -22,7 +23,7 @@ from fobos.progress import note
 Result = TypeVar("Result")
 
 ATTEMPTS = 6
-_PAUSE_S = 0.05  # before the second attempt; it doubles
+_PAUSE_S = 0.025  # it doubles with each attempt
 _FEWEST_SEGMENTS = 4  # two of them are thrown away
 _MAX_GAP_GROWTH = 16
 _QUIET_S = 0.5  # longer than a scope in AUTO waits before it fires by itself
@@ -54,6 +55,7 @@ class Rig:
         self.settings, self.retries = settings, 0
         self._open: dict[str, Board | Scope] = {}
         self._gap_growth = 1
+        self._in_doubt = False
 
     def connect_board(self) -> None:
         control = self.settings.control
@@ -84,16 +86,18 @@ class Rig:
 
     def persist(self, action: Callable[[], Result]) -> Result:
         """Repeats it from fresh connections while it meets faults that may pass."""
+        fault = None
         for attempt in range(ATTEMPTS):
             try:
-                if attempt:
+                if fault:
+                    note(f"Trying again: {fault}")
+                    self.retries += 1
+                    time.sleep(_PAUSE_S * 2**attempt)
                     self._reconnect()
                 return action()
             except TransientError as error:
                 fault = error
-            self.retries += 1
-            note(f"Trying again: {fault}")
-            time.sleep(_PAUSE_S * 2**attempt)
+            self._in_doubt = True
         raise LabError(f"{fault} (tried {ATTEMPTS} times)")
 
     def _reconnect(self) -> None:
@@ -111,8 +115,13 @@ class Rig:
         if self.scope.wait(_QUIET_S):
             raise TransientError(_FIRES_BY_ITSELF)
 
-    def record(self, vectors: Bytes) -> Columns:
-        """One attempt at up to `batch_size` vectors."""
+    def record(self, vectors: Bytes, watch: Watch | None = None) -> Columns:
+        """One attempt at up to `batch_size` vectors. With `watch`, each segment must look right."""
+        if watch and self._in_doubt:
+            # A scope that has fallen a capture behind gives traces that are new, but not ours.
+            if watch.sees_work(self.record_with_idle(self._filler, [True])).any():
+                raise TransientError("the scope gave an old trace in place of an idle one")
+            self._in_doubt = False
         # The first segment is often a sample off, and follows a pause instead of an operation.
         lead = int(self._segments > 1)
         batch = np.repeat(self._filler, self._segments - lead, axis=0)
@@ -124,11 +133,19 @@ class Rig:
             self._check_spacing(capture, answers.busy_cycles)
             columns["busy_cycles"] = answers.busy_cycles
         columns["traces"], columns["time_offsets"] = self._cropped(capture)
+        if watch:
+            working = watch.sees_work(columns["traces"])
+            if not working[: len(batch)].all():
+                raise TransientError(
+                    "the traces no longer show the operation; check the probe and the trigger"
+                )
+            if working[len(batch) :].any():
+                raise TransientError(_FIRES_BY_ITSELF)
         columns["segments"] = np.arange(len(batch), dtype=np.uint16)
         return {name: rows[kept] for name, rows in columns.items()}
 
     def record_with_idle(self, vectors: Bytes, idle: Sequence[bool]) -> NDArray[Any]:
-        """As `record`, but the traces alone, and with the DUT in reset for some."""
+        """As `record`, but the traces alone, and with the core idle for some."""
         lead = int(self._segments > 1)
         plan = [True] * lead + list(idle) + [True] * (self.batch_size - len(idle))
 
@@ -146,21 +163,21 @@ class Rig:
         return self._gap_growth * self._spacing_cycles if self._segments > 1 else 0
 
     def _armed(self, fire: Callable[[], Result]) -> tuple[Result, Capture]:
-        """Holds one trigger back. The scope must finish with that one, not before or after."""
+        """Holds an idle trigger back. The scope must finish with that one, not before or after."""
         self.scope.arm()
         if self._segments > 1:
             result = fire()
         if self.scope.is_done():
             raise TransientError(_FIRES_BY_ITSELF)
         if self._segments > 1:
-            self.board.run(self._filler, self._gap_cycles())
+            self.board.run_idle(self.cycles, self._gap_cycles())
         else:
             result = fire()
         if not self.scope.wait(self.settings.scope.timeout_s + self.cycles / self.board.clock_hz):
             self._gap_growth = min(2 * self._gap_growth, _MAX_GAP_GROWTH)
             raise TransientError(
                 "the scope missed a trigger; check the trigger cable, and trigger_source and "
-                "trigger_volts in the bench file"
+                "trigger_volts in the bench file. If it misses one now and then, lower segments"
             )
         return result, self.scope.read()
 

@@ -16,7 +16,6 @@ from fobos.store.info import RunInfo, Simulation, VirtualSettings
 from fobos.vectors.randomness import sequence
 from fobos.vectors.source import Vectors, VectorSource
 
-_TAIL_CYCLES = 4  # recorded after the last output word, when a core may still clear its state
 _BLOCKS_PER_THREAD = 2
 
 
@@ -29,8 +28,7 @@ class VirtualBench:
         self._source, self._noise = source, settings.noise
         self._simulator = Simulator(source.core, netlist, settings.model, settings.delay_seed)
 
-        # Where timing varies, later traces may be slower than any in the trial.
-        self._cycles = int(trial.busy_cycles.max() + np.ptp(trial.busy_cycles)) + _TAIL_CYCLES
+        self._cycles = rehearsal.cycles
         self._count_type = np.uint16 if 2 * int(trial.toggles.max()) < 2**16 else np.uint32
 
         self.control: Columns = {}

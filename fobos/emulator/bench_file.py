@@ -1,22 +1,30 @@
 """The bench file that points a capture at an emulated lab."""
 
 import json
+import zlib
 from pathlib import Path
 
 from fobos.emulator import supply
 from fobos.emulator.lab import EmulatedLab
 
-_MARK = "# Written by fobos emulate, and good for as long as that runs.\n"
 _SAMPLES_PER_CYCLE = 5
 _SEGMENTS = 42
 _REPLY_TIMEOUT_S = 10  # simulated cycles take far longer than real ones
 
 
-def is_emulated_bench(path: Path) -> bool:
-    return path.is_file() and path.read_bytes().startswith(_MARK.strip().encode())
+def is_untouched(path: Path) -> bool:
+    """Whether it is such a file that nobody has edited, and so is worth nothing once stale."""
+    if not path.is_file():
+        return False
+    first, _, rest = path.read_bytes().partition(b"\n")
+    return first == _mark(rest)
 
 
-def bench_text(lab: EmulatedLab, core: str, rdi: str, peak_volts: float) -> str:
+def _mark(rest: bytes) -> bytes:
+    return b"# Good for as long as this fobos emulate runs (%08x)." % zlib.crc32(rest)
+
+
+def bench_file(lab: EmulatedLab, core: str, rdi: str, peak_volts: float) -> bytes:
     tables: dict[str, dict[str, object]] = {
         "control": {
             "port": lab.port,
@@ -45,4 +53,5 @@ def bench_text(lab: EmulatedLab, core: str, rdi: str, peak_volts: float) -> str:
             f"\n[{name}]",
             *(f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in table.items()),
         ]
-    return _MARK + "\n".join(lines) + "\n"
+    rest = "".join(f"{line}\n" for line in lines).encode()
+    return _mark(rest) + b"\n" + rest

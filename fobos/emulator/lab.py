@@ -29,6 +29,7 @@ FAULTS = {
     **scopes.FAULTS,
 }
 _STRIKE_EVERY = 5  # chances, for a fault that comes and goes
+_RESET_EVERY = 20  # requests; recovering from one takes about six
 _DRIFT_VOLTS, _DRIFT_TRIGGERS = 0.01, 25
 _POLL_S = 0.05
 
@@ -48,7 +49,7 @@ class EmulatedLab:
 
     def exchange(self, data: bytes) -> bytes:
         """What comes back over the serial line for those bytes."""
-        if self._sometimes("controller-reset"):
+        if self._sometimes("controller-reset", _RESET_EVERY):
             self._boards.reset_controller()
         burst = self._boards.receive(
             self._through_cable(data), self._always("hung-dut"), self._always("wrong-output")
@@ -89,9 +90,9 @@ class EmulatedLab:
         self.struck[fault] += fault in self.faults
         return fault in self.faults
 
-    def _sometimes(self, fault: str) -> bool:
+    def _sometimes(self, fault: str, every: int = _STRIKE_EVERY) -> bool:
         self._chances[fault] += fault in self.faults
-        return self._chances[fault] % _STRIKE_EVERY == 1 and self._always(fault)
+        return self._chances[fault] % every == 1 and self._always(fault)
 
     def _serve(self, listener: socket.socket, stopping: threading.Event) -> None:
         """One host at a time, as on a real port."""

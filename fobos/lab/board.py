@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.ciphers import Bytes
-from fobos.vectors.din_file import COMMAND, EXPECT_OUTPUT, START, Instruction, encode
+from fobos.vectors.din_file import EXPECT_OUTPUT, Instruction, encode
 
-EMPTY_VECTOR = encode([Instruction(EXPECT_OUTPUT, 4), Instruction(COMMAND, START)], 1)
+IDLE_VECTOR = encode([Instruction(EXPECT_OUTPUT, 4)], 1)  # it starts nothing
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,6 @@ class Board(Protocol):
         """Fires one trigger for each row, or raises."""
 
     def run_idle(self, cycles: int, gap_cycles: int) -> None:
-        """Fires one trigger, as for an operation of that length, while the DUT stays in reset."""
+        """Fires one trigger, as for an operation of that length, while the core stays idle."""
 
     def close(self) -> None: ...

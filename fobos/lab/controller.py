@@ -6,7 +6,7 @@ import numpy as np
 
 from fobos.ciphers import Bytes
 from fobos.errors import LabError, TransientError
-from fobos.lab.board import EMPTY_VECTOR, Answers
+from fobos.lab.board import IDLE_VECTOR, Answers
 from fobos.lab.link import Link
 from fobos.lab.port import Port
 from fobos.lab.settings import ControlSettings
@@ -25,7 +25,7 @@ _NO_SESSION = 7
 _FAULTS = {
     1: "the DUT does not take a vector; check its power, its bitstream and the link's wires",
     2: "the DUT hangs: it gave no output within {timeout:,} cycles; check that its bitstream "
-    "holds this core, and its kind of rdi",
+    "holds this core, its kind of rdi, and timeout_cycles",
     3: "the DUT stopped in the middle of its output; check the link's wires and the clock rate",
     4: "the DUT gave more output than it was asked for; check the link's wires",
     5: "the batch does not fit the controller's buffers",
@@ -39,7 +39,7 @@ class Controller:
         self._busy_cycles = 0  # of the last operation, to know how long to wait
         try:
             self._identify()
-            self._run(EMPTY_VECTOR[:0], 0, settings.timeout_cycles, 0, _RESET_FIRST)
+            self._run(IDLE_VECTOR[:0], 0, settings.timeout_cycles, 0, _RESET_FIRST)
         except BaseException:
             self.close()
             raise
@@ -86,7 +86,7 @@ class Controller:
         return Answers(rows[:, :output_bytes], busy_cycles)
 
     def run_idle(self, cycles: int, gap_cycles: int) -> None:
-        self._run(EMPTY_VECTOR, 0, cycles, gap_cycles)
+        self._run(IDLE_VECTOR, 0, cycles, gap_cycles)
 
     def _run(
         self, vectors: Bytes, output_bytes: int, timeout: int, gap_cycles: int, flags: int = 0

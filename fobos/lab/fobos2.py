@@ -12,10 +12,10 @@ import numpy as np
 
 from fobos.ciphers import Bytes
 from fobos.errors import LabError
-from fobos.lab.board import EMPTY_VECTOR, Answers
+from fobos.lab.board import Answers
 from fobos.lab.port import BITS_PER_BYTE, Port
 from fobos.lab.settings import ControlSettings
-from fobos.vectors.din_file import output_length
+from fobos.vectors.din_file import COMMAND, EXPECT_OUTPUT, START, Instruction, encode, output_length
 
 _BAUD = 115_200
 _PROCESS, _READ, _WRITE = 0xF001, 0xF002, 0xF003
@@ -23,6 +23,7 @@ _OUTPUT_LENGTH, _TRIGGER_WAIT, _TRIGGER_LENGTH, _TRIGGER_MODE, _RESET_AFTER = ra
 _ASSERT_RESET, _RELEASE_RESET, _TIMEOUT, _CLOCK_KHZ, _TEST_MODE, _MAGIC = range(5, 11)
 _DUT_TIMED_OUT = 2
 _MAX_VECTOR_BYTES, _MAX_OUTPUT_BYTES, _MAX_TIMEOUT_S = 8192, 4096, 42
+_EMPTY_VECTOR = encode([Instruction(EXPECT_OUTPUT, 4), Instruction(COMMAND, START)], 1)
 _BATCH = 1000  # sent one by one, so any number would do
 
 
@@ -75,7 +76,7 @@ class Fobos2Controller:
 
     def run_idle(self, cycles: int, gap_cycles: int) -> None:
         self._set(_RESET_AFTER, cycles)  # the empty vector leaves the core waiting until then
-        self._process(EMPTY_VECTOR[0], 0, gap_cycles)
+        self._process(_EMPTY_VECTOR[0], 0, gap_cycles)
         self._set(_RESET_AFTER, 0)
         self._output_bytes = 0  # the firmware has cleared it
 

@@ -9,7 +9,7 @@ from fobos.errors import TransientError
 
 BITS_PER_BYTE = 10  # 8N1
 _POLL_S = 0.002
-_WRITE_TIMEOUT_S = 30
+_WRITE_TIMEOUT_S = 120  # a full batch takes 34 s at 9,600 baud
 _READ_BYTES = 1 << 16
 
 

@@ -1,8 +1,8 @@
 """A lab's bench file. docs/lab.md explains each key."""
 
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, model_validator
 
 from fobos.cores.gateware import RdiSource
 from fobos.files import Record
@@ -17,7 +17,7 @@ class ControlSettings(Record):
     port: str
     protocol: Literal["fobos", "fobos2"] = "fobos"
     baud: int | None = Field(None, gt=0)
-    clock_hz: PositiveFloat
+    clock_hz: float = Field(ge=1)
     reply_timeout_s: PositiveFloat = 1
     timeout_cycles: int = Field(1_000_000, gt=0, le=_MAX_CYCLES)
     trigger: TriggerMode = "busy"
@@ -57,3 +57,9 @@ class LabSettings(Record):
     dut: DutSettings = DutSettings()
     probe: ProbeSettings = ProbeSettings()
     scope: ScopeSettings
+
+    @model_validator(mode="after")
+    def _every_cycle_is_sampled(self) -> Self:
+        if self.scope.sample_rate_hz < self.control.clock_hz:
+            raise ValueError("sample_rate_hz is below clock_hz, so whole cycles would go unseen")
+        return self

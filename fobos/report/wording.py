@@ -125,7 +125,7 @@ def _campaign_facts(info: RunInfo) -> dict[str, str]:
         facts |= {
             "Controller": lab.controller,
             "Oscilloscope": lab.scope,
-            "Settings": _listed(lab.settings),
+            "Settings read back": _listed(lab.settings),
             "Bitstream (SHA-256)": lab.bitstream or "unknown: the DUT was already programmed",
         }
     if simulation := info.simulation:

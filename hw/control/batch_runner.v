@@ -18,7 +18,7 @@ module batch_runner #(
     input  wire [                31:0] gap_i,
     input  wire [                15:0] vectors_i,
     input  wire [                15:0] vector_bytes_i,
-    input  wire [                15:0] output_bytes_i,   // 0: a dry run, with the DUT in reset
+    input  wire [                15:0] output_bytes_i,   // 0: a dry run, which awaits no output
     output wire                        busy_o,
     output reg  [                 2:0] status_o,
     output reg  [                15:0] operations_o,     // started since power-up
@@ -147,7 +147,7 @@ module batch_runner #(
 
     if (rst) {dut_rst, di_valid, din, do_ready} <= {1'b1, 6'h0};
     else if (fall_i) begin
-      dut_rst  <= state_q == RESET || (state_q == BUSY && dry_q);
+      dut_rst  <= state_q == RESET;
       di_valid <= state_q == SEND;
       din      <= state_q != SEND ? 4'h0 : second_of_byte ? byte_q[3:0] : byte_q[7:4];
       do_ready <= state_q == BUSY || state_q == RECEIVE || state_q == CHECK;

@@ -81,10 +81,15 @@ def test_settings_that_cannot_work_are_refused(cli, tmp_path):
         cli("capture ascon-128 -n 9 --resume --noise 1", *CAPTURE).refused("virtual bench")
         change(tmp_path / "lab.toml", range_volts=4)
         cli("capture ascon-128 -n 9 --resume", *CAPTURE).refused("differs", "range_volts")
+        change(tmp_path / "lab.toml", range_volts=12)
+        cli("capture ascon-128 -n 8 --force", *CAPTURE).refused("of the ADC's values")
         add(tmp_path / "lab.toml", "dut", window_cycles=100)
         cli("capture ascon-128 -n 8 --force", *CAPTURE).refused("does not cover")
         change(tmp_path / "lab.toml", clock_hz=40e6)
         cli("capture ascon-128 -n 8 --force", *CAPTURE).refused("nearest is 50000000")
+        change(tmp_path / "lab.toml", clock_hz=201e6)
+        cli("doctor --bench lab.toml").refused("sample_rate_hz is below clock_hz")
+        change(tmp_path / "lab.toml", clock_hz=10e6)
     assert cli("capture ascon-128 -n 8 --resume", *CAPTURE).status == 0
 
 
@@ -103,20 +108,28 @@ def test_the_command_serves_until_it_is_stopped(cli):
             time.sleep(0.05)
         try:
             assert cli("doctor --bench lab.toml --recipe", QUICK).status == 0
+            text = Path("lab.toml").read_text()
         finally:
             server.terminate()
-    assert Path("lab.toml").read_text().count("127.0.0.1") == 2
+    assert text.count("127.0.0.1") == 2 and not Path("lab.toml").exists()
+    Path("lab.toml").write_text(text + "# edited")
+    cli("emulate ascon-128 --bench-out lab.toml").refused("--force")
     cli("capture ascon-128 -n 8", *CAPTURE).refused("cannot be opened")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("core", "verdict"), [("ascon-128", "leakage"), ("ascon-128-masked", "no-leakage")]
+    ("core", "verdict"),
+    [
+        pytest.param("ascon-128", "leakage", marks=pytest.mark.slow),
+        pytest.param("ascon-128-masked", "no-leakage", marks=pytest.mark.long),
+    ],
 )
 def test_the_papers_2000_traces(tmp_path, core, verdict):
     bench, run, twin = (tmp_path / name for name in ("lab.toml", "run.h5", "virtual.h5"))
     with fobos.emulate(core, bench) as lab:
+        started = time.monotonic()
         fobos.acquire(core, 2000, run, bench=bench, seed=1)
+        print(f"2,000 traces took {time.monotonic() - started:.0f} s")
         power = fobos.acquire(core, 10, tmp_path / "power.h5", bench=bench, recipe="power")
     test, measured = fobos.ttest(run), fobos.power(power.path).mean_mw
     true_mw = 1e3 * statistics.fmean(list(lab.operation_watts)[-10:])

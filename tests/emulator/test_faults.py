@@ -1,5 +1,6 @@
 """How real captures fail. Each fault strikes in the middle of a run."""
 
+import itertools
 import time
 
 import numpy as np
@@ -7,7 +8,10 @@ import pytest
 
 import fobos
 from fobos.capture import rig
+from fobos.capture.watch import Watch
+from fobos.errors import TransientError
 from fobos.lab import link
+from fobos.lab.scopes import Scope
 from tests.emulator.bench import QUICK, add, assert_each_trace_is_its_own, quick_lab, strike_at
 from tests.support import columns
 
@@ -21,6 +25,7 @@ def impatient(monkeypatch):
     monkeypatch.setattr(link, "_AFTER_DAMAGE_S", 0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "scope", "segments"),
     [
@@ -77,13 +82,14 @@ def test_the_capture_stops_with_the_cause_and_resumes(cli, tmp_path, monkeypatch
     assert_each_trace_is_its_own("run.h5")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "check", "cause"),
     [
         ("unplugged-port", "link", "serial port"),
         ("hung-dut", "DUT", "hangs"),
         ("wrong-output", "DUT", "do word 0"),
-        ("setting-ignored", "scope", ""),
+        ("setting-ignored", "scope", "oscilloscope at"),
         ("self-trigger", "no self-trigger", "triggers by itself"),
         ("no-trigger", "trigger", "trigger cable"),
         ("clipping", "clipping", "range_volts ="),
@@ -112,6 +118,50 @@ def test_a_repeated_request_fires_no_second_trigger(cli, tmp_path, monkeypatch, 
     assert lab.struck[fault] > 1 and lab.triggers == clean
 
 
+def test_an_extra_trigger_shows_on_a_scope_that_is_slow_to_finish(cli, tmp_path, monkeypatch):
+    is_done = Scope.is_done
+    with quick_lab(tmp_path, scope="rigol") as lab:  # which has no time tags either
+        strike_at(monkeypatch, lab, "extra-trigger", 8)
+        record = rig.Rig.record
+
+        def record_unaware(own, *arguments):
+            polls = itertools.count()
+            own.scope.is_done = lambda: next(polls) and is_done(own.scope)
+            return record(own, *arguments)
+
+        monkeypatch.setattr(rig.Rig, "record", record_unaware)
+        assert cli(*CAPTURE).status == 0
+    assert lab.struck["extra-trigger"]
+    assert_each_trace_is_its_own("run.h5")
+
+
+@pytest.mark.parametrize("segments", [1, 10])
+def test_a_scope_that_falls_a_capture_behind_stops_the_run(cli, tmp_path, monkeypatch, segments):
+    read, captures = Scope.read, []
+
+    def read_late(scope):
+        captures.append(read(scope))
+        if len(columns("run.h5")["traces"] if (tmp_path / "run.h5").exists() else []) < 16:
+            return captures[-1]
+        if not lab.struck["behind"]:
+            lab.struck["behind"] = 1
+            raise TransientError("a stale trace")
+        return captures[-2]
+
+    monkeypatch.setattr(Scope, "read", read_late)
+    with quick_lab(tmp_path, segments=segments) as lab:
+        stopped = cli(*CAPTURE)
+    assert stopped.status == 2 and "keeps 16 of 32" in stopped.err and "old trace" in stopped.err
+
+
+def test_a_signal_too_weak_to_judge_trace_by_trace_is_not_trusted():
+    idle, working = np.random.default_rng(1).normal(size=(2, 200, 5000))
+    working[:, :10] += 2
+    assert not Watch(working, idle).is_sure
+    working[:, ::3] += 1
+    assert Watch(working, idle).is_sure and not Watch(working, idle).sees_work(idle * 0).any()
+
+
 def test_clipped_traces_are_kept_and_cannot_pass(cli, tmp_path, monkeypatch):
     with quick_lab(tmp_path) as lab:
         strike_at(monkeypatch, lab, "clipping", 8)
@@ -125,9 +175,16 @@ def test_a_shifted_first_segment_is_never_stored(cli, tmp_path):
         cli(*CAPTURE)
     run = columns("run.h5")
     assert lab.struck["segment-shift"] and run["segments"].tolist() == [*range(1, 9)] * 4
-    assert 0 < np.abs(run["time_offsets"]).max() <= 0.5 / 200e6
+    with fobos.open("run.h5") as opened:
+        rate = opened.info.sample_rate_hz
+    times = np.arange(run["traces"].shape[1]) / rate + run["time_offsets"][:, None]
+    clock = ((run["traces"] - run["traces"].mean()) * np.exp(-2j * np.pi * 10e6 * times)).sum(
+        axis=1
+    )
+    assert np.ptp(np.angle(clock / clock[0])) / (2 * np.pi * 10e6) < 0.5 / rate
 
 
+@pytest.mark.slow
 def test_drift_gives_no_false_leakage(cli, tmp_path):
     with quick_lab(tmp_path, "ascon-128-masked", segments=42) as lab:
         lab.faults.add("drift")

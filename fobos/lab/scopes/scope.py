@@ -25,7 +25,10 @@ def open_scope(settings: ScopeSettings) -> "Scope":
     try:
         return Scope(settings)
     except TransientError as error:
-        raise LabError(f"{error}; check that it is on, and the address and cable") from None
+        raise LabError(
+            f"{error}; check that it is on, the cable, and the address, "
+            "which has a form such as TCPIP0::HOST::5025::SOCKET"
+        ) from None
 
 
 class Scope:

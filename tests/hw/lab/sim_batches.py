@@ -107,14 +107,14 @@ async def the_gap_comes_before_each_vector(top):
 
 
 @test
-async def a_dry_run_triggers_with_the_dut_in_reset(top):
+async def a_dry_run_triggers_and_leaves_the_dut_alone(top):
     host, dut = await session(top)
     trigger, reset = record_edges(top.trigger_o), record_edges(top.dut_rst)
-    dut.jobs.extend([Job(2, b"x", busy=0), Job(2, b"y"), Job(2, b"z")])
+    dut.jobs.append(Job(6, b"z"))  # so only the third pair of bytes starts it
     reply = await host.run([b"ab", b"cd"], 0, timeout=25)
     assert (reply.status, reply.operations, reply.results(0)) == (Status.DONE, 2, [(b"", 25)] * 2)
-    assert trigger == [start + n * 2 * host.period for start in dut.starts for n in (0, 26)]
-    assert reset == [edge + host.period for edge in trigger]
+    assert [trigger[1] - trigger[0], trigger[3] - trigger[2]] == [26 * 2 * host.period] * 2
+    assert reset == []
     assert (await host.run([b"ef"], 1)).results(1) == [(b"z", 5)]
 
 

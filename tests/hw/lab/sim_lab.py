@@ -23,7 +23,7 @@ async def a_batch_after_a_refusal_a_hang_and_a_dry_run(top):
     reply = await host.run([instruction(0x1234, 0) + start(4)], 4, divider=16)
     assert (reply.data[:4].hex(), top.error_o.value) == ("bad6bad6", 1)
     assert (await host.run([start(size)], size, divider=16)).status == Status.NO_OUTPUT
-    assert (await host.run([start(size)], 0, divider=16)).status == Status.DONE
+    assert (await host.run([instruction(0x0081, size)], 0, divider=16)).status == Status.DONE
 
     trigger = record_edges(top.trigger_o)
     reply = await host.run(vectors, size, divider=2, timeout=5000)
