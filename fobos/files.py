@@ -53,7 +53,8 @@ def first_fault(error: pydantic.ValidationError, origin: str) -> InputError:
     # A misspelt key is also a missing one, and the misspelling is the cause.
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     place = [str(part + 1 if isinstance(part, int) else part) for part in fault["loc"]]
-    key = ".".join(part for part in place if "[" not in part)  # those name a union's members
+    # Parts that name a member of a union mean nothing to the reader.
+    key = ".".join(part for part in place if "[" not in part and part != "constrained-int")
     cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
     return InputError(": ".join(filter(None, [origin, key, cause.removeprefix("Value error, ")])))
 

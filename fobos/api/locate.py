@@ -9,7 +9,7 @@ from fobos.cores.synthesis import synthesize
 from fobos.errors import InputError
 from fobos.files import refuse_existing, replacing
 from fobos.report.files import is_report
-from fobos.report.wording import CHECKED
+from fobos.report.wording import coverage
 from fobos.sim.tally import MAX_TRACES
 from fobos.vectors.randomness import new_seed
 from fobos.vectors.recipe import load_recipe
@@ -51,8 +51,9 @@ def locate(
     )
     module = synthesize(opened.sources, opened.top, opened.parameters)
     origins = Origins(module, rehearsal.netlist)
-    findings = search(survey, origins, describe_campaign(source, rehearsal))
-    findings.scope.append(CHECKED[opened.checked_against])
+    campaign = describe_campaign(source, rehearsal)
+    findings = search(survey, origins, campaign)
+    findings.scope.extend(coverage(campaign, findings.verdict == "no-leakage"))
     if report:
         from fobos.report.locate import render  # matplotlib is slow to load
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from fobos.cores.netlist import Netlist
 from fobos.cores.synthesis import netlist_of
+from fobos.errors import CoreError
 from fobos.sim.lanes import LANES
 from fobos.sim.simulator import Response, Simulator, Stimulus
 from fobos.store.info import Campaign, Phase
@@ -23,8 +24,9 @@ class Rehearsal:
     netlist: Netlist
     """It has passed its known answers."""
     trial: Response
-    cycles_per_block: float
+    cycles_per_block: float | None
     phases: list[Phase]
+    undriven: list[str]
 
     @property
     def cycles(self) -> int:
@@ -40,9 +42,28 @@ def rehearse(source: VectorSource) -> Rehearsal:
     check_known_answers(settled)
     vectors = VectorSource(core, source.recipe, 0, source.masks).batch(range(LANES))
     stimulus = block_stimulus(vectors, vectors.traces, 0, source.masks)
-    trial = Simulator(core, netlist, "glitch").run(stimulus, _RECORDED_CYCLES)
-    return Rehearsal(
-        netlist, trial, cycles_per_block(settled), find_phases(vectors, trial.moved_at)
+    try:
+        trial = Simulator(core, netlist, "glitch").run(stimulus, _RECORDED_CYCLES)
+    except CoreError as error:
+        remedy = "" if core.reload_key else "; if it uses up its key, set reload_key = true"
+        raise CoreError(f"in the recipe {source.recipe.name}, {error}{remedy}") from None
+    try:
+        speed = cycles_per_block(settled)
+    except CoreError:  # it takes no message so long
+        speed = None
+    phases = find_phases(vectors, trial.moved_at)
+    return Rehearsal(netlist, trial, speed, phases, settled.undriven)
+
+
+def _untested(source: VectorSource, rehearsal: Rehearsal | None) -> list[str]:
+    core, kinds = source.core, {operation.kind for operation in source.recipe.operations}
+    untested = ["a bus that stalls"]
+    untested += ["the hash"] if core.model.hash and "hash" not in kinds else []
+    untested += ["a key that is used again without a new load"] if core.reload_key else []
+    return (
+        untested + [f"{name} other than zero" for name in rehearsal.undriven]
+        if rehearsal
+        else untested
     )
 
 
@@ -62,6 +83,7 @@ def describe_campaign(source: VectorSource, rehearsal: Rehearsal | None) -> Camp
         masks=source.masks,
         block_bits=core.model.block_bytes * 8,
         cycles_per_block=rehearsal.cycles_per_block if rehearsal else None,
+        untested=_untested(source, rehearsal),
         phases=rehearsal.phases if rehearsal else [],
     )
 

@@ -1,5 +1,6 @@
 """A core's TOML file: its sources and the shape of its buses. docs/cores.md explains each key."""
 
+import glob
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -8,7 +9,7 @@ from pydantic import Field, PrivateAttr, StrictBool, model_validator
 from fobos.ciphers import Cipher, find_cipher
 from fobos.errors import InputError
 from fobos.files import Record, read_toml
-from fobos.paths import built_in_or_file
+from fobos.paths import DATA, built_in_or_file
 
 Bus = Literal["pdi", "sdi", "do"]
 SegmentName = Literal["lengths", "nonce", "ad", "data", "tag"]
@@ -16,7 +17,7 @@ BUSES: tuple[Bus, ...] = ("pdi", "sdi", "do")
 
 # These go into a Yosys script, so nothing but a plain name or number may pass.
 Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=1000)]
-_Parameter = StrictBool | Annotated[int, Field(ge=0, lt=2**31)]
+_Parameter = Annotated[int, Field(ge=0, lt=2**31, strict=True)] | StrictBool
 _Width = Annotated[int, Field(ge=8, le=256, multiple_of=8)]
 _Count = Annotated[int, Field(ge=1, le=255)]
 
@@ -52,6 +53,7 @@ class Core(Record):
     reset: Literal["high", "low"] = "high"
     order: list[SegmentName] | None = None
     decrypt_order: list[SegmentName] | None = None
+    reload_key: bool | None = None
     block_bytes: _Count | None = None
 
     _model: Cipher | None = PrivateAttr(default=None)
@@ -102,6 +104,10 @@ def load_core(name: str | Path) -> Core:
     """A built-in name, a TOML file, or the folder of a core.toml."""
     if Path(name, "core.toml").is_file():
         name = Path(name, "core.toml")
+    elif Path(name).is_dir() and not any(
+        DATA.glob(f"hw/cores/*/{glob.escape(Path(name).name)}.toml")
+    ):
+        raise InputError(f"{name} has no core.toml; fobos core init writes one")
     path = built_in_or_file(name, "hw/cores/*/*.toml", "core")
     core = read_toml(path, Core, name=path.resolve().parent.name)
     sources = [(path.parent / source).resolve() for source in core.sources]

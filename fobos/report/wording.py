@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from fobos.analysis.assessment import Assessment
 from fobos.analysis.verdict import OrderVerdict
-from fobos.store.info import RunInfo
+from fobos.store.info import Campaign, RunInfo
 from fobos.store.run import Summary
 
 _FLOAT_END = 1e38
-CHECKED = {
+_CHECKED = {
     "model": "Every output word was checked against the cipher's model.",
     "netlist": "There is no model of the cipher. The netlist gave the core's known answers; "
     "each ciphertext and tag was then checked only against that netlist, run without masks.",
@@ -71,7 +71,7 @@ def scope(assessment: Assessment) -> list[str]:
                 "Make sure that they are not clipped."
             )
     if campaign := info.campaign:
-        lines.append(CHECKED[campaign.checked_against])
+        lines += coverage(campaign, passed)
         if campaign.shares > 1 and not campaign.masks:
             lines.append("Masks were off.")
         for field, what in ("key", "of the key alone"), ("tag", "in the check of a wrong tag"):
@@ -83,6 +83,13 @@ def scope(assessment: Assessment) -> list[str]:
                 f"{run.path.name} is unfinished: {run.traces:,} of {run.planned:,} traces."
             )
         lines += run.info.notes
+    return lines
+
+
+def coverage(campaign: Campaign, passed: bool) -> list[str]:
+    lines = [_CHECKED[campaign.checked_against]]
+    if passed and campaign.untested:
+        lines.append(f"Not exercised: {'; '.join(campaign.untested)}.")
     return lines
 
 

@@ -63,6 +63,11 @@ class Simulator:
         if "rdi_data" in netlist.inputs and core.shares > 1 and not core.random_bits:
             bits = len(netlist.inputs["rdi_data"])
             raise CoreError(f"{core.name} has an rdi port; set random_bits = {bits} in its file")
+        self.undriven = sorted(set(netlist.inputs) - _DRIVEN_BY_BENCH - {"clk"})
+        """Inputs that are held at zero."""
+        for name in self.undriven:
+            if np.isin(netlist.inputs[name], netlist.storage.controls[:, 0]).any():
+                raise CoreError(f"{core.name}: {name} is a second clock, and only clk is driven")
         self._delays = net_delays(netlist, model, delay_seed)
 
     def run(self, stimulus: Stimulus, cycles: int = 0) -> Response:

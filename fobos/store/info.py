@@ -40,6 +40,8 @@ class Campaign(Record):
     block_bits: int
     cycles_per_block: float | None
     phases: list[Phase]
+    untested: list[str] = Field(default_factory=list)
+    """Uses of the core that the campaign never makes."""
 
 
 class VirtualSettings(Record):

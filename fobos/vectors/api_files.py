@@ -50,6 +50,25 @@ def read_messages(folder: Path) -> list[Message]:
     return messages
 
 
+def keeps_key(earlier: Message, later: Message) -> bool:
+    """Whether, in their files, the later one relies on the key that the earlier one had."""
+    return bool(later["sdi"]) and later["sdi"] is earlier["sdi"]
+
+
+def is_vector_folder(path: Path) -> bool:
+    return path.is_dir() and not _answer_files(path)
+
+
+def answer_file(path: Path) -> Path:
+    """The file itself, or the NIST file in a folder."""
+    return _answer_files(path)[0] if path.is_dir() else path
+
+
+def _answer_files(folder: Path) -> list[Path]:
+    has_pdi = any(path.name.lower() == "pdi.txt" for path in folder.iterdir())
+    return [] if has_pdi else sorted(folder.glob("LWC_*_KAT_*.txt"))
+
+
 def block_bytes(folder: Path) -> int | None:
     """As the generator's opening comment gives it."""
     match = re.search(

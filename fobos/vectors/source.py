@@ -112,6 +112,7 @@ class VectorSource:
                 continue
             new_key, error = values.get((index, "key")), values.get((index, "tag"))
             key = key if new_key is None else new_key
+            new_key = key if core.reload_key else new_key
             nonce, ad = values[index, "nonce"], values[index, "ad"]
             ciphertext, tag = core.model.encrypt(key, nonce, ad, data)
             if error is not None:

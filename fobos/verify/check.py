@@ -32,9 +32,10 @@ class Check:
 
 def check_cases(simulator: Simulator, cases: list[Case]) -> Check:
     runnable = supported(cases, simulator.core)
-    owners = [index for index, case in enumerate(runnable) for _ in case.scripts]
-    scripts = [script for case in runnable for script in case.scripts]
+    owners = [index for index, case in enumerate(runnable) for _ in case.scripts + case.harder]
+    scripts = [script for case in runnable for script in case.scripts + case.harder]
     failed: dict[int, tuple[str, Trial]] = {}
+    plain = {script.name for case in runnable for script in case.scripts}
     passed, followed = {}, set()
     with progress("Checking", len(_CONDITIONS)) as reached:
         for done, (condition, options) in enumerate(_CONDITIONS.items(), start=1):
@@ -43,7 +44,11 @@ def check_cases(simulator: Simulator, cases: list[Case]) -> Check:
             for owner, trial in wrong:
                 failed.setdefault(owner, (condition, trial))
             passed[condition] = len(runnable) - len({owner for owner, _ in wrong})
-            followed |= {trial.script.name for trial in trials if trial.followed and not options}
+            followed |= {
+                trial.script.name
+                for trial in trials
+                if trial.followed and not options and trial.script.name in plain
+            }
             reached(done)
     first = list(failed.values())[:_EXPLAINED]
     return Check(

@@ -12,14 +12,16 @@ from fobos.errors import InputError
 from fobos.paths import DATA
 from fobos.sim.simulator import Simulator
 from fobos.vectors.answer_files import read_answers
-from fobos.vectors.api_files import read_messages
-from fobos.vectors.protocol import Aead, Code, Hash, as_messages
+from fobos.vectors.api_files import answer_file, is_vector_folder, keeps_key, read_messages
+from fobos.vectors.protocol import Aead, Code, Hash, Kind, Message, Segment, as_messages
 from fobos.verify.scripts import Script, run_scripts
 
 
 class Case(NamedTuple):
     scripts: list[Script]
     is_hash: bool
+    harder: list[Script]
+    """What only `core check` adds: a message after another, and a wrong tag."""
 
 
 def known_answers(core: Core, path: Path | None = None) -> list[Case]:
@@ -30,13 +32,10 @@ def known_answers(core: Core, path: Path | None = None) -> list[Case]:
         path = built_in.get(core.cipher or "")
     if path is not None and not path.exists():
         raise InputError(f"{path} does not exist")
-    if path is not None and path.is_dir():
+    if path is not None and is_vector_folder(path):
         messages = read_messages(path)
-        return [
-            Case([Script(f"message {number}", [one], messages[-1])], one["pdi"][0] is Code.HASH)
-            for number, one in enumerate(messages, start=1)
-        ]
-    operations = _from_model(core) if path is None else read_answers(path)
+        return [_published(index, messages) for index in range(len(messages))]
+    operations = _from_model(core) if path is None else read_answers(answer_file(path))
     return [_both_ways(index, operation, core) for index, operation in enumerate(operations)]
 
 
@@ -50,18 +49,45 @@ def check_known_answers(simulator: Simulator, stalls: bool = False) -> int:
     return len(run_scripts(simulator, [one for case in cases for one in case.scripts], stalls))
 
 
+def _published(index: int, messages: list[Message]) -> Case:
+    name, message, last = f"message {index + 1}", messages[index], messages[-1]
+    is_hash, harder = message["pdi"][0] is Code.HASH, []
+    earlier = messages[index - 1]
+    if index and (is_hash or earlier["sdi"]):  # a core without a hash must not meet one here
+        again: Message = {"pdi": message["pdi"][1:], "sdi": [], "do": message["do"]}
+        pair = [earlier, again if keeps_key(earlier, message) else message]
+        harder.append(Script(f"{name} after the one before", pair, last))
+    tags = [item for item in message["pdi"] if isinstance(item, Segment) and item.kind is Kind.TAG]
+    if tags and tags[0].data.size and message["do"][-1] is Code.SUCCESS:
+        wrong = replace(tags[0], data=_one_bit_wrong(tags[0].data, index))
+        forged: Message = {
+            "pdi": [wrong if item is tags[0] else item for item in message["pdi"]],
+            "sdi": message["sdi"],
+            "do": [*message["do"][:-1], Code.FAILURE],
+        }
+        harder.append(Script(f"{name} with a wrong tag", [forged], last))
+    return Case([Script(name, [message], last)], is_hash, harder)
+
+
+def _one_bit_wrong(tag: Bytes, index: int) -> Bytes:
+    wrong = tag.copy()
+    wrong[0, index % wrong.size] ^= 1 << index // wrong.size % 8
+    return wrong
+
+
 def _both_ways(index: int, case: Aead | Hash, core: Core) -> Case:
     operations: list[Aead | Hash] = [case]
+    second: Aead | Hash = case
     if isinstance(case, Aead):
-        wrong = case.tag.copy()
-        wrong[0, index % wrong.size] ^= 1 << index // wrong.size % 8
-        decryption = replace(case, decrypt=True)
+        decryption, wrong = replace(case, decrypt=True), _one_bit_wrong(case.tag, index)
+        second = decryption if core.reload_key else replace(decryption, key=None)
         operations += decryption, replace(decryption, tag=wrong, authentic=False)
     scripts = [
         Script(f"known answer {index + 1} ({one.name})", as_messages([one], core))
         for one in operations
     ]
-    return Case(scripts, isinstance(case, Hash))
+    pair = Script(f"known answer {index + 1} twice in a row", as_messages([case, second], core))
+    return Case(scripts, isinstance(case, Hash), [pair])
 
 
 def _from_model(core: Core) -> list[Aead | Hash]:

@@ -4,7 +4,8 @@ They give the sizes and the order of segments. Where there is no Python model, t
 in for one, run without masks on its inputs; it must first have given those vectors.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,10 +14,11 @@ import numpy as np
 from fobos.ciphers import Bytes, Cipher
 from fobos.cores.description import BUSES, Core, SegmentName, load_core
 from fobos.cores.synthesis import netlist_of
+from fobos.errors import InputError
 from fobos.jit import map_on_threads
 from fobos.sim.lanes import LANES
 from fobos.sim.simulator import Simulator, Stimulus
-from fobos.vectors.api_files import block_bytes
+from fobos.vectors.api_files import block_bytes, is_vector_folder, keeps_key
 from fobos.vectors.protocol import Aead, Code, Hash, Kind, Message, Segment
 from fobos.vectors.sharing import share, unshare
 from fobos.vectors.streams import frame
@@ -38,17 +40,16 @@ def open_core(name: str | Path) -> Core:
     if core.vectors is None:
         return core
     messages = [one.messages[0] for case in known_answers(core) for one in case.scripts]
-    orders = {
-        "order": core.order or _order(messages, Code.ENCRYPT) or _order(messages, Code.DECRYPT),
-        "decrypt_order": core.decrypt_order or core.order or _order(messages, Code.DECRYPT),
-    }
-    core = core.model_copy(update=orders)
+    is_published = is_vector_folder(core.vectors)
+    if is_published:
+        core = core.model_copy(update=_habits(core, messages))
     sizes = {kind: max(_size(message, kind) for message in messages) for kind in Kind}
     stand_in = _StandIn(core, sizes[Kind.TAG], sizes[Kind.DIGEST])
     hashing = stand_in.hash if sizes[Kind.DIGEST] else None
     if core.cipher is not None:
+        _check_model(core, messages, sizes)
         return core.with_model(replace(core.model, hash=core.model.hash or hashing))
-    stated = block_bytes(core.vectors) if core.vectors and core.vectors.is_dir() else None
+    stated = block_bytes(core.vectors) if core.vectors and is_published else None
     model = Cipher(
         key_bytes=sizes[Kind.KEY],
         nonce_bytes=sizes[Kind.NONCE],
@@ -60,8 +61,41 @@ def open_core(name: str | Path) -> Core:
     return core.with_model(model, _obstacle(messages))
 
 
+def _habits(core: Core, messages: Sequence[Message]) -> dict[str, object]:
+    """Vectors are replayed as they stand, so they could not show that a stated order is wrong."""
+    habits: dict[str, object] = {}
+    for key, code in ("order", Code.ENCRYPT), ("decrypt_order", Code.DECRYPT):
+        stated, found = getattr(core, key), _order(messages, code)
+        if stated and found and [*filter("tag".__ne__, stated)] != [*filter("tag".__ne__, found)]:
+            raise InputError(f"{core.name}: `{key}` is {stated}, but its vectors have {found}")
+        habits[key] = found or stated
+    habits["order"] = habits["order"] or habits["decrypt_order"]
+    keyed = [message for message in messages if message["sdi"]]
+    if core.reload_key is None:  # many masked cores use up their key
+        habits["reload_key"] = not any(itertools.starmap(keeps_key, itertools.pairwise(keyed)))
+    return habits
+
+
+def _check_model(core: Core, messages: Sequence[Message], sizes: Mapping[Kind, int]) -> None:
+    model = core.model
+    fits = (sizes[Kind.KEY], sizes[Kind.NONCE]) == (model.key_bytes, model.nonce_bytes)
+    message = next((one for one in messages if _size(one, Kind.TAG)), None)
+    if message and fits and message["do"][-1] is Code.SUCCESS:
+        inputs = (
+            _string(message, kind) for kind in (Kind.KEY, Kind.NONCE, Kind.AD, Kind.PLAINTEXT)
+        )
+        fits = np.array_equal(model.encrypt(*inputs)[1], _string(message, Kind.TAG))
+    if message and not fits:
+        raise InputError(f"{core.name}: its vectors are not those of {core.cipher}; drop `cipher`")
+
+
 def _segments(message: Message) -> list[Segment]:
     return [item for bus in BUSES for item in message[bus] if isinstance(item, Segment)]
+
+
+def _string(message: Message, kind: Kind) -> Bytes:
+    parts = [segment.data for segment in _segments(message) if segment.kind is kind]
+    return np.hstack([np.zeros((1, 0), np.uint8), *parts])
 
 
 def _size(message: Message, kind: Kind) -> int:

@@ -9,7 +9,10 @@ from vcd.reader import TokenKind, tokenize
 from fobos import InputError
 from fobos.vectors.api_files import read_messages
 from tests.support import sample
+from tests.verify import toy
 from tests.verify.toy import edit, toy_core
+
+ORDER = "nonce", "ad", "data"
 
 
 @pytest.mark.parametrize(
@@ -19,7 +22,7 @@ from tests.verify.toy import edit, toy_core
         ("lwc-ascon128-w16", 19, 21),
         ("lwc-ascon128-w32", 45, 35),
         ("lwc-ascon128-2shares", 40, 0),
-        ("nist-ascon128/LWC_AEAD_KAT_128_128.txt", 1089, 0),
+        ("nist-ascon128", 1089, 0),
     ],
 )
 def test_our_masked_core_gives_the_published_answers(cli, kat, passed, skipped):
@@ -46,8 +49,14 @@ def test_other_ciphers_sets_are_read_and_fail_on_ascon(cli, kat, count):
             "7 ? OPCODE : DATA",
             "1, as given: it hangs.*sdi_ready stays low at word 0",
         ),
+        ("given != sum ? 4'hF", "0 ? 4'hF", "message 2 with a wrong tag"),
+        ("next = state + 1;", "next = state + (state != STATUS);", "API allows"),
         ("default: if (DO_READY)", "default:", "under random stalls"),
-        ("key ^ key_folded : 8'h0", "key ^ key_folded : key", "from a random power-up state"),
+        (
+            "assign DO_DATA =",
+            "reg j; always @(posedge CLK) j <= j; assign DO_DATA = j ? 0 :",
+            "from a random power-up state",
+        ),
     ],
 )
 def test_a_failure_says_where_and_when(cli, tmp_path, old, new, failure):
@@ -68,6 +77,26 @@ def test_a_core_that_ends_an_empty_message_only_when_more_comes_passes_with_a_no
     )
     result = cli("core check --json", core).json
     assert (result["failed"], result["followed"]) == (0, ["message 1", "message 3", "message 5"])
+
+
+def test_a_core_that_forgets_its_key_fails_only_if_its_vectors_reuse_one(cli, tmp_path):
+    core = toy_core(tmp_path)
+    edit(
+        core / "toy.v",
+        "else if (state == KEY &&",
+        "else if (state == STATUS) key <= 0;\n else if (state == KEY &&",
+    )
+    assert cli("core check", core).status == cli("capture -n 9 -o run.h5", core).status == 0
+
+    pdi, sdi, do = (core / "KAT" / f"{bus}.txt" for bus in ("pdi", "sdi", "do"))
+    message = [
+        part.removeprefix("INS = 70000000\n")
+        for part in toy.message(ORDER, 0, b"k", b"n", b"", b"text")
+    ]
+    pdi.write_text("INS = 70000000\n" + message[0] * 2)
+    sdi.write_text(message[1])
+    do.write_text(message[2] * 2)
+    assert "message 2 after the one before" in cli("core check", core).out
 
 
 def test_the_waveform_shows_the_wrong_word_in_its_cycle(cli, tmp_path):

@@ -117,7 +117,7 @@ def test_timing_that_varies_at_random_is_no_leak(toy):
 
 
 def test_traces_that_outlast_the_tested_cycles_cannot_pass(toy, monkeypatch):
-    monkeypatch.setattr("fobos.api.locate._TAIL_CYCLES", -5)
+    monkeypatch.setattr("fobos.capture.rehearsal._TAIL_CYCLES", -5)
     found = fobos.locate(toy(FIX), 2000, seed=1)
     assert found.verdict == "inconclusive"
     assert "run longer" in found.reasons[-1]

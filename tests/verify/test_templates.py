@@ -68,6 +68,32 @@ def test_vectors_that_no_recipe_can_imitate_are_named(cli, tmp_path):
     cli("capture -n 9 -o run.h5", core).refused("secret nonce")
 
 
+@pytest.mark.parametrize(
+    ("file", "old", "new", "cause"),
+    [
+        ("core.toml", "top =", 'order = ["ad", "data"]\ntop =', "but its vectors have"),
+        ("core.toml", "top =", 'cipher = "ascon-128"\ntop =', "not those of ascon-128"),
+        ("core.toml", "W = 32", "W = -1", "parameters.W: Input should be greater"),
+        ("toy.v", "input RST,", "input RST, input aux, output reg spy,", None),
+    ],
+)
+def test_what_would_leave_part_of_a_core_untested_is_refused(cli, tmp_path, file, old, new, cause):
+    core = toy_core(tmp_path)
+    edit(core / file, old, new)
+    if cause is None:
+        edit(core / file, "endmodule", "always @(posedge aux) spy <= key[0]; endmodule")
+    cli("capture -n 9 -o run.h5", core).refused(cause or "aux is a second clock")
+
+
+def test_a_core_for_short_messages_only_has_no_speed(cli, tmp_path):
+    core = toy_core(tmp_path)
+    edit(core / "toy.v", "reg [15:0] left;", "reg [5:0] left;")
+    edit(core / "toy.v", "8'h0, left}", "18'h0, left}")
+    edit(core / "toy.v", "PDI_DATA[W-17-:16]}", "PDI_DATA[W-27-:6]}")
+    campaign = cli("capture -n 9 -o run.h5 --json", core).json["info"]["campaign"]
+    assert campaign["cycles_per_block"] is None and "the hash" in campaign["untested"]
+
+
 def test_a_model_comes_from_an_entry_point(cli, tmp_path, monkeypatch):
     (tmp_path / "mine-1.dist-info").mkdir()
     (tmp_path / "mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1")
