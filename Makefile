@@ -1,10 +1,11 @@
 # Each target sets up what it needs in .venv. Only lint needs more than Python: Verilator.
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
 .PHONY: demo test test-slow test-long bench lint clean
 
-demo: .venv/has-test
+demo: .venv/has-fobos
 	$(BIN)/fobos demo -o build/demo --force
 
 test: .venv/has-test
@@ -45,9 +46,14 @@ VERILATOR_LINT = verilator --lint-only -Wall --default-language 1364-2001 \
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
 
+.venv/has-fobos: pyproject.toml | .venv/pyvenv.cfg
+	@echo "Installing fobos into .venv"
+	$(INSTALL) .
+	touch $@
+
 .venv/has-%: pyproject.toml | .venv/pyvenv.cfg
 	@echo "Installing fobos and its '$*' tools into .venv"
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	$(INSTALL) ".[$*]"
 	touch $@
 
 clean:

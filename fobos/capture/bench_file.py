@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from fobos.errors import InputError
 from fobos.files import read_table, validate
 from fobos.lab.settings import LabSettings
 from fobos.paths import DATA, built_in_or_file
@@ -14,6 +15,8 @@ def load_bench(
     """A virtual bench takes the keys that its file lacks from `usual`, or the defaults."""
     path = built_in_or_file(name, "configs/*.toml", "bench")
     table = read_table(path)
+    if not table:
+        raise InputError(f"{path} is empty")
     if table.get("kind", "lab" if "control" in table else "virtual") != "virtual":
         return validate(LabSettings, {"kind": "lab"} | table, str(path))
     defaults = usual.model_dump() if usual else read_table(DATA / "configs" / "virtual.toml")

@@ -28,6 +28,8 @@ def test_a_bench_file_needs_only_what_it_changes(cli):
     Path("slow.toml").write_text("clock_hz = 1e6")
     cli("capture ascon-128 --bench slow.toml -n 1e1 -o run.h5")
     assert cli("power run.h5 --json").json["throughput_mbps"] == 2
+    Path("slow.toml").write_text("")
+    cli("capture ascon-128 --bench slow.toml -n 10 -o other.h5").refused("slow.toml is empty")
 
 
 def test_a_closed_pipe_is_not_mistaken_for_leakage(tmp_path):

@@ -25,6 +25,13 @@ def test_a_virtual_run_of_format_1_opens_whole():
     assert fobos.ttest(path).result.t.shape == (1, 745)
 
 
+def test_a_lab_run_of_format_1_opens_whole():
+    with fobos.open(RELEASED / "lab-1.h5") as run:
+        assert (len(run), len(run.columns), len(run.control["traces"])) == (8, 9, 40)
+        assert (run.info.lab.control, run.info.channel.gain) == ("idle", 25)
+    assert not any("control" in reason for reason in fobos.ttest(RELEASED / "lab-1.h5").reasons)
+
+
 def test_an_imported_run_of_format_1_opens_whole():
     with fobos.open(RELEASED / "imported-1.h5") as run:
         np.testing.assert_array_equal(run.traces, TRACES)
