@@ -20,7 +20,7 @@ from fobos.files import refuse_existing, replacing, sole_writer, validate
 from fobos.lab.settings import LabSettings
 from fobos.progress import progress
 from fobos.store.info import VirtualSettings
-from fobos.store.run import Run, Summary
+from fobos.store.run import Summary, read_summary
 from fobos.vectors.din_file import as_lines
 from fobos.vectors.randomness import new_seed
 from fobos.vectors.recipe import Recipe, load_recipe
@@ -56,7 +56,7 @@ def acquire(
     if resume and force:
         raise InputError("--resume keeps a run and --force replaces it; choose one")
     with sole_writer(path):
-        earlier = _summary(path) if resume and path.exists() else None
+        earlier = read_summary(path) if resume and path.exists() else None
         if earlier is None:
             refuse_existing(path, force, "--resume to continue it, or --force to replace it")
         source = _source(description, earlier, recipe, seed, masks)
@@ -70,12 +70,7 @@ def acquire(
             raise InputError(f"cannot resume {path}: it needs its {earlier.info.bench} --bench")
         with _opened(source, settings, given, bitstream) as opened:
             (resume_run if earlier else start_run)(source, opened, path, traces)
-    return _summary(path)
-
-
-def _summary(path: Path) -> Summary:
-    with Run(path) as run:
-        return run.summary()
+    return read_summary(path)
 
 
 def _source(

@@ -8,7 +8,7 @@ from fobos.errors import InputError
 from fobos.files import validate
 from fobos.store.importing import import_run
 from fobos.store.info import RunInfo
-from fobos.store.run import Run, Summary
+from fobos.store.run import Run, Summary, read_summary
 
 
 def open(path: str | Path) -> Run:
@@ -56,5 +56,4 @@ def import_traces(
         min_samples,
         force,
     )
-    with Run(output) as run:
-        return run.summary()
+    return read_summary(output)

@@ -2,12 +2,17 @@
 
 from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fobos.store.info import RunInfo
 from fobos.vectors.source import Vectors
 
 Columns = dict[str, NDArray[Any]]
+
+
+def joined(parts: list[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 class Bench(Protocol):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fobos.analysis.control import judge_control
 from fobos.analysis.health import Health
-from fobos.capture.bench import Columns
+from fobos.capture.bench import Columns, joined
 from fobos.capture.dut import Dut, check_answers
 from fobos.capture.rehearsal import rehearse
 from fobos.capture.rig import Rig
@@ -215,7 +215,7 @@ class Checks:
                 taken["outputs/do"], vectors.streams["do"], source.core.shares, "the recipe"
             )
             parts.append({"traces": taken["traces"], "labels": vectors.labels})
-        return _joined(parts)
+        return joined(parts)
 
     def _until_it_leaks(
         self,
@@ -230,7 +230,7 @@ class Checks:
                 stop = min(max(2 * count, _FIRST_CONTROL_TRACES), most)
                 parts.append(take(range(count, stop)))
                 reached(count := stop)
-                self.control = _joined(parts)
+                self.control = joined(parts)
                 result = judge_control(**self.control)
                 found = f"|t| = {abs(result.max_t or 0):.1f} in {count:,} traces"
                 if result.verdict == "leakage" and and_also():
@@ -240,7 +240,3 @@ class Checks:
 
 def _batches(traces: range, size: int) -> list[range]:
     return [traces[start : start + size] for start in range(0, len(traces), size)]
-
-
-def _joined(parts: list[Columns]) -> Columns:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -60,11 +60,9 @@ def _untested(source: VectorSource, rehearsal: Rehearsal | None) -> list[str]:
     untested = ["a bus that stalls"]
     untested += ["the hash"] if core.model.hash and "hash" not in kinds else []
     untested += ["a key that is used again without a new load"] if core.reload_key else []
-    return (
-        untested + [f"{name} other than zero" for name in rehearsal.undriven]
-        if rehearsal
-        else untested
-    )
+    if rehearsal:
+        untested += [f"{name} other than zero" for name in rehearsal.undriven]
+    return untested
 
 
 def describe_campaign(source: VectorSource, rehearsal: Rehearsal | None) -> Campaign:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.capture.bench import Columns
+from fobos.capture.bench import Columns, joined
 from fobos.capture.rehearsal import block_stimulus, describe_campaign, rehearse
 from fobos.cores.yosys import tool_version
 from fobos.errors import CoreError
@@ -55,7 +55,7 @@ class VirtualBench:
             for first in range(start - start % LANES, stop, LANES)
         ]
         parts = map_on_threads(lambda traces: self._measure_block(vectors, traces), blocks)
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return joined(parts)
 
     def _measure_block(self, vectors: Vectors, traces: range) -> Columns:
         seed = self._source.seed

@@ -174,3 +174,8 @@ def _open(path: Path) -> Any:
         return h5py.File(h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDONLY, access))
     except OSError as error:
         raise InputError(f"{path} is damaged: {error}") from None
+
+
+def read_summary(path: str | Path) -> Summary:
+    with Run(path) as run:
+        return run.summary()

@@ -1,10 +1,12 @@
 """Boolean shares, side by side in one bus word with the first share most significant."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from fobos.ciphers import Bytes
+from fobos.cores.description import BUSES, Bus, Core
 from fobos.vectors.randomness import Randomness
 from fobos.vectors.streams import Stream
 
@@ -24,6 +26,14 @@ def share(stream: Stream, shares: int, randomness: Randomness | None, purpose: s
     joined = shared.reshape(traces, words, shares * word_bytes)
     joined[:, :, :word_bytes] = stream.words ^ unshare(joined, shares)
     return joined
+
+
+def share_inputs(
+    streams: Mapping[Bus, Stream], core: Core, randomness: Randomness | None
+) -> tuple[Bytes, Bytes]:
+    """pdi and sdi, each in the core's number of shares."""
+    pdi, sdi = (share(streams[bus], core.bus(bus).shares, randomness, bus) for bus in BUSES[:2])
+    return pdi, sdi
 
 
 def unshare(shared: Bytes, shares: int) -> Bytes:

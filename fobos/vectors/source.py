@@ -7,14 +7,14 @@ from typing import get_args
 import numpy as np
 
 from fobos.ciphers import Bytes
-from fobos.cores.description import BUSES, Bus, Core
+from fobos.cores.description import Bus, Core
 from fobos.cores.gateware import RdiSource
 from fobos.errors import InputError
 from fobos.vectors.din_file import SEED_BYTES, encode, instructions
 from fobos.vectors.protocol import MAX_SEGMENT_BYTES, Aead, Hash
 from fobos.vectors.randomness import Randomness
 from fobos.vectors.recipe import Choice, FieldName, Operation, Recipe, SizedChoice
-from fobos.vectors.sharing import share
+from fobos.vectors.sharing import share_inputs
 from fobos.vectors.streams import Stream, frame
 
 
@@ -124,8 +124,7 @@ class VectorSource:
 
         streams = frame(operations, core)
         streams["do"] = replace(streams["do"], data_known=core.checked_against != "nothing")
-        masks = randomness if self.masks else None
-        pdi, sdi = (share(streams[bus], core.bus(bus).shares, masks, bus) for bus in BUSES[:2])
+        pdi, sdi = share_inputs(streams, core, randomness if self.masks else None)
         return Vectors(traces, labels, operations, streams, pdi, sdi)
 
     def for_wrapper(self, vectors: Vectors, rdi: RdiSource, rdi_words: int) -> Bytes:

@@ -14,7 +14,7 @@ from fobos.sim.lanes import LANES
 from fobos.sim.simulator import Simulator, Stimulus
 from fobos.vectors.protocol import Message
 from fobos.vectors.randomness import Randomness
-from fobos.vectors.sharing import first_difference, share
+from fobos.vectors.sharing import first_difference, share_inputs
 from fobos.vectors.streams import Stream, pack
 
 
@@ -42,9 +42,7 @@ class Trial:
 
 
 def shared_inputs(streams: dict[Bus, Stream], core: Core, index: int) -> tuple[Bytes, Bytes]:
-    masks = Randomness(0, range(index, index + 1))
-    pdi, sdi = (share(streams[bus], core.bus(bus).shares, masks, bus) for bus in BUSES[:2])
-    return pdi, sdi
+    return share_inputs(streams, core, Randomness(0, range(index, index + 1)))
 
 
 def try_scripts(

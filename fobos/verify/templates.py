@@ -20,7 +20,7 @@ from fobos.sim.lanes import LANES
 from fobos.sim.simulator import Simulator, Stimulus
 from fobos.vectors.api_files import block_bytes, is_vector_folder, keeps_key
 from fobos.vectors.protocol import Aead, Code, Hash, Kind, Message, Segment
-from fobos.vectors.sharing import share, unshare
+from fobos.vectors.sharing import share_inputs, unshare
 from fobos.vectors.streams import frame
 from fobos.verify.known_answers import known_answers
 
@@ -143,7 +143,7 @@ class _StandIn:
         simulator = Simulator(core, netlist_of(core.sources, core.top, core.parameters), "settled")
         streams = frame([operation], core)
         lengths = {bus: stream.words.shape[1] for bus, stream in streams.items()}
-        pdi, sdi = (share(streams[bus], core.bus(bus).shares, None, bus) for bus in BUSES[:2])
+        pdi, sdi = share_inputs(streams, core, None)
 
         def block(first: int) -> Bytes:
             rows = slice(first, first + LANES)
