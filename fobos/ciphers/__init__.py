@@ -1,35 +1,18 @@
-"""Reference models. Each works on a whole batch: every string is a matrix of traces x bytes."""
+"""Reference models, which work on whole batches. A module here lists its own in MODELS."""
 
+import importlib
 import importlib.metadata
-from collections.abc import Callable
-from dataclasses import dataclass
+import pkgutil
 
-import numpy as np
-from numpy.typing import NDArray
-
-from fobos.ciphers import ascon
+from fobos.ciphers.model import BlockCipher, Bytes, Cipher
 from fobos.errors import InputError
 
-Bytes = NDArray[np.uint8]
+__all__ = ["BLOCK_CIPHERS", "CIPHERS", "BlockCipher", "Bytes", "Cipher", "find_cipher"]
 
-
-@dataclass(frozen=True)
-class Cipher:
-    key_bytes: int
-    nonce_bytes: int
-    tag_bytes: int
-    block_bytes: int
-    encrypt: Callable[[Bytes, Bytes, Bytes, Bytes], tuple[Bytes, Bytes]]
-    """(key, nonce, AD, plaintext) -> (ciphertext, tag)"""
-    hash: Callable[[Bytes], Bytes] | None = None
-    """message -> digest"""
-
-
-CIPHERS = {
-    "ascon-128": Cipher(
-        key_bytes=16, nonce_bytes=16, tag_bytes=16, block_bytes=ascon.RATE, encrypt=ascon.encrypt
-    ),
-}
+_MODULES = [importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)]
+_MODELS = sorted(item for module in _MODULES for item in getattr(module, "MODELS", {}).items())
+CIPHERS = {name: model for name, model in _MODELS if isinstance(model, Cipher)}
+BLOCK_CIPHERS = {name: model for name, model in _MODELS if isinstance(model, BlockCipher)}
 
 
 def find_cipher(name: str) -> Cipher:

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Bytes = NDArray[np.uint8]
+from fobos.ciphers.model import Bytes, Cipher
+
 Words = NDArray[np.uint64]  # words x traces
 
 RATE = 8  # bytes
@@ -59,3 +60,6 @@ def _to_words(data: Bytes) -> Words:
 
 def _to_bytes(words: Words) -> Bytes:
     return words.T.astype(">u8", order="C").view(np.uint8)
+
+
+MODELS = {"ascon-128": Cipher(16, 16, 16, RATE, encrypt)}

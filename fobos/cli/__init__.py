@@ -5,7 +5,7 @@ import traceback
 
 import click
 
-from fobos.cli import analyse, campaigns, cores, lab, locate, runs
+from fobos.cli import analyse, campaigns, cores, lab, locate, runs, statistics, studies
 from fobos.cli.common import ERROR_STATUS
 from fobos.errors import FobosError
 
@@ -18,20 +18,9 @@ def fobos() -> None:
     """Tells whether a cipher core leaks, and what it costs in power. Start with: fobos demo"""
 
 
-for command in (
-    campaigns.demo,
-    campaigns.capture,
-    campaigns.vectors,
-    runs.import_traces,
-    runs.info,
-    analyse.ttest,
-    analyse.power,
-    locate.locate,
-    cores.core,
-    lab.doctor,
-    lab.emulate,
-):
-    fobos.add_command(command)
+for module in analyse, campaigns, cores, lab, locate, runs, statistics, studies:
+    for command in module.COMMANDS:
+        fobos.add_command(command)
 
 
 def main(arguments: list[str] | None = None) -> None:

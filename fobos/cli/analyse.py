@@ -98,3 +98,6 @@ def power(run: Path, as_json: bool, **given: float | None) -> None:
             f"at {result.throughput_mbps:.4g} Mbit/s"
         )
     common.show(as_json, vars(result), lines + result.notes)
+
+
+COMMANDS = [ttest, power]

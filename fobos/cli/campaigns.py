@@ -100,3 +100,6 @@ def demo(folder: Path, force: bool, as_json: bool) -> None:
     for outcome in outcomes:
         if outcome.assessment.verdict != outcome.expected:
             raise FobosError(f"{outcome.title} should have given {outcome.expected}")
+
+
+COMMANDS = [demo, capture, vectors]

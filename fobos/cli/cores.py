@@ -156,3 +156,6 @@ def _line(folder: Path, product: "Product") -> str:
     if product.build_id:
         facts.append(f"build {product.build_id}")
     return f"{folder / product.file}: {'; '.join(facts)}"
+
+
+COMMANDS = [core]

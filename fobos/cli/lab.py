@@ -57,3 +57,6 @@ def emulate(bench_out: Path, **options: Any) -> None:
             time.sleep(1)
     if latest := list(lab.operation_watts)[-_LATEST_OPERATIONS:]:
         click.echo(f"The last operations drew {1e3 * statistics.fmean(latest):.4g} mW on average.")
+
+
+COMMANDS = [doctor, emulate]

@@ -64,3 +64,6 @@ def locate(report: Path | None, no_report: bool, as_json: bool, **options: Any) 
     }
     common.show(as_json, values, lines)
     return VERDICT_STATUS[found.verdict]
+
+
+COMMANDS = [locate]

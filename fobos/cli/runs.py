@@ -43,3 +43,6 @@ def info(run: Path, as_json: bool) -> None:
     """Show what a run holds and how it was made."""
     with fobos.open(run) as opened:
         common.show_run(opened.summary(), as_json)
+
+
+COMMANDS = [import_traces, info]

@@ -110,7 +110,7 @@ def load_core(name: str | Path) -> Core:
         raise InputError(f"{name} has no core.toml; fobos core init writes one")
     path = built_in_or_file(name, "hw/cores/*/*.toml", "core")
     core = read_toml(path, Core, name=path.resolve().parent.name)
-    sources = [(path.parent / source).resolve() for source in core.sources]
+    sources = [file.resolve() for entry in core.sources for file in _files(path.parent / entry)]
     for source in sources:
         if not source.is_file():
             raise InputError(f"{path}: sources: {source} does not exist")
@@ -122,3 +122,8 @@ def load_core(name: str | Path) -> Core:
     if vectors and not vectors.exists():
         raise InputError(f"{path}: vectors: {vectors} does not exist")
     return core.model_copy(update={"sources": sources, "vectors": vectors})
+
+
+def _files(entry: Path) -> list[Path]:
+    """A * in the file's name stands for any text."""
+    return ("*" in entry.name and sorted(entry.parent.glob(entry.name))) or [entry]

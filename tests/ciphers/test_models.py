@@ -1,7 +1,9 @@
+import json
+
 import numpy as np
 import pytest
 
-from fobos.ciphers import CIPHERS
+from fobos.ciphers import BLOCK_CIPHERS, CIPHERS, aes
 from fobos.vectors.answer_files import read_answers
 from tests.support import ROOT, sample
 
@@ -25,3 +27,18 @@ def test_ascon_gives_all_of_nists_answers():
         inputs = [bytes.fromhex(fields[name]) for name in ("Key", "Nonce", "AD", "PT")]
         output = CIPHERS["ascon-128"].encrypt(*(np.frombuffer(x, np.uint8)[None] for x in inputs))
         assert np.hstack(output).tobytes().hex().upper() == fields["CT"]
+
+
+@pytest.mark.parametrize("name", BLOCK_CIPHERS)
+def test_block_ciphers_give_their_known_answers(name):
+    cases = json.loads((ROOT / f"vectors/known-answers/{name}.json").read_text())["cases"]
+    key, plaintext, ciphertext = (
+        np.array([list(bytes.fromhex(case[field])) for case in cases], np.uint8)
+        for field in ("key", "pt", "ct")
+    )
+    np.testing.assert_array_equal(BLOCK_CIPHERS[name].encrypt(key, plaintext), ciphertext)
+
+
+def test_the_aes_key_follows_from_its_last_round_key():
+    keys = np.random.default_rng(1).integers(0, 256, (20, 16), np.uint8)
+    np.testing.assert_array_equal(aes.key_from_last_round(aes.round_keys(keys)[-1]), keys)

@@ -1,0 +1,5 @@
+"""fobos cpa, fobos snr, fobos chi2"""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,5 @@
+"""fobos study"""
+
+import click
+
+COMMANDS: list[click.Command] = []
