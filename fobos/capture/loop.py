@@ -11,7 +11,7 @@ from fobos.progress import note, progress
 from fobos.store.run import Run
 from fobos.store.writer import RunWriter, creating, resize
 from fobos.vectors.sharing import first_difference
-from fobos.vectors.source import Vectors, VectorSource
+from fobos.vectors.source import VectorSource
 
 
 def start_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> None:
@@ -51,11 +51,7 @@ def _measure(source: VectorSource, bench: Bench, traces: range) -> Columns:
     measured = bench.measure(vectors)
     if fault := first_difference(vectors.streams["do"], measured["outputs/do"], source.core.shares):
         raise CoreError(f"{source.core.name} is wrong in trace {traces[fault.trace]}: {fault.text}")
-    return measured | _inputs(vectors)
-
-
-def _inputs(vectors: Vectors) -> Columns:
-    return {"labels": vectors.labels, "inputs/pdi": vectors.pdi, "inputs/sdi": vectors.sdi}
+    return measured | source.columns(vectors)
 
 
 def _check_same_campaign(run: Run, source: VectorSource, bench: Bench) -> None:
@@ -68,7 +64,9 @@ def _check_same_campaign(run: Run, source: VectorSource, bench: Bench) -> None:
         raise InputError(f"{refusal}: its seed is {run.info.campaign.seed}, not {source.seed}")
     # Settings cannot show that a later release draws or simulates in another way. This does.
     last = range(len(run) - 1, len(run))
-    again = _measure(source, bench, last) if bench.repeatable else _inputs(source.batch(last))
+    again = (
+        _measure(source, bench, last) if bench.repeatable else source.columns(source.batch(last))
+    )
     for name, rows in again.items():
         if not np.array_equal(rows, run.columns[name][last.start :]):
             raise InputError(f"{refusal}: its last trace, repeated, has other {name}")

@@ -15,16 +15,17 @@ CIPHERS = {name: model for name, model in _MODELS if isinstance(model, Cipher)}
 BLOCK_CIPHERS = {name: model for name, model in _MODELS if isinstance(model, BlockCipher)}
 
 
-def find_cipher(name: str) -> Cipher:
+def find_cipher(name: str) -> Cipher | BlockCipher:
     """A built-in model, or one that an installed package offers as an entry point."""
-    if name in CIPHERS:
-        return CIPHERS[name]
+    built_in = {**CIPHERS, **BLOCK_CIPHERS}
+    if name in built_in:
+        return built_in[name]
     offered = importlib.metadata.entry_points(group="fobos.ciphers")
     if name not in offered.names:
         raise InputError(
-            f"cipher: no model of {name!r}; there is {', '.join([*CIPHERS, *offered.names])}. "
+            f"cipher: no model of {name!r}; there is {', '.join([*built_in, *offered.names])}. "
             "Leave `cipher` out to work from the core's `vectors`"
         )
-    if not isinstance(model := offered[name].load(), Cipher):
+    if not isinstance(model := offered[name].load(), Cipher | BlockCipher):
         raise InputError(f"cipher: the entry point {name} is not a fobos.ciphers.Cipher")
     return model

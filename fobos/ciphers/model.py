@@ -27,3 +27,13 @@ class BlockCipher:
     block_bytes: int
     encrypt: Callable[[Bytes, Bytes], Bytes]
     """(key, block) -> block"""
+
+    def block_by_block(self) -> Cipher:
+        """As a cipher for whole blocks, with neither nonce nor tag."""
+
+        def encrypt(key: Bytes, _: Bytes, __: Bytes, text: Bytes) -> tuple[Bytes, Bytes]:
+            keys = np.repeat(key, text.shape[1] // self.block_bytes, axis=0)
+            blocks = self.encrypt(keys, text.reshape(-1, self.block_bytes))
+            return blocks.reshape(text.shape), text[:, :0]
+
+        return Cipher(self.key_bytes, 0, 0, self.block_bytes, encrypt)

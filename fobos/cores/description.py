@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, PrivateAttr, StrictBool, model_validator
 
-from fobos.ciphers import Cipher, find_cipher
+from fobos.ciphers import BlockCipher, Cipher, find_cipher
 from fobos.errors import InputError
 from fobos.files import Record, read_toml
 from fobos.paths import DATA, built_in_or_file
@@ -58,11 +58,14 @@ class Core(Record):
 
     _model: Cipher | None = PrivateAttr(default=None)
     _obstacle: str | None = PrivateAttr(default=None)
+    _is_block_cipher: bool = PrivateAttr(default=False)
 
     @model_validator(mode="after")
     def _can_be_checked(self) -> Self:
         if self.cipher is not None:
-            self._model = find_cipher(self.cipher)
+            model = find_cipher(self.cipher)
+            self._is_block_cipher = isinstance(model, BlockCipher)
+            self._model = model.block_by_block() if isinstance(model, BlockCipher) else model
         elif self.vectors is None:
             raise ValueError("set `vectors` to the core's known answers, or `cipher` to a model")
         for order in filter(None, (self.order, self.decrypt_order)):
@@ -75,6 +78,11 @@ class Core(Record):
         """For a core without `cipher`, fobos.verify.templates.open_core supplies it."""
         assert self._model is not None
         return self._model
+
+    @property
+    def is_block_cipher(self) -> bool:
+        """Then its buses carry bare keys and blocks, with no instruction, header or status."""
+        return self._is_block_cipher
 
     @property
     def obstacle(self) -> str | None:

@@ -59,6 +59,9 @@ def _operation(case: Mapping[str, Any], where: str) -> Aead | Hash:
     if "md" in case:
         return Hash(string("msg"), string("md"))
     plaintext, ciphertext = string("pt"), string("ct")
+    if not {"nonce", "ad", "tag"} & case.keys():  # a block cipher's
+        nothing = plaintext[:, :0]
+        return Aead(False, string("key"), nothing, nothing, plaintext, ciphertext, nothing)
     if "tag" in case:
         tag = string("tag")
     else:  # NIST's CT ends with it

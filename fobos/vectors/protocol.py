@@ -49,8 +49,8 @@ class Kind(IntEnum):
 @dataclass(frozen=True)
 class Segment:
     kind: Kind
-    flags: int
-    """Partial, EOI, EOT and Last, as in the header."""
+    flags: int | None
+    """Partial, EOI, EOT and Last, as in the header. None for a string that has no header."""
     data: Bytes
     """Traces x bytes."""
 
@@ -89,7 +89,23 @@ class Hash:
 
 def as_messages(operations: Sequence[Aead | Hash], core: Core) -> list[Message]:
     """Each string is one segment, so EOT is always set."""
-    return [_hash(one) if isinstance(one, Hash) else _aead(one, core) for one in operations]
+    keyed = _blocks if core.is_block_cipher else _aead
+    return [_hash(one) if isinstance(one, Hash) else keyed(one, core) for one in operations]
+
+
+def _blocks(operation: Aead, core: Core) -> Message:
+    """FOBOS's plain block interface: each block comes with its key."""
+    assert operation.key is not None
+    count = operation.plaintext.shape[1] // core.model.block_bytes
+
+    def blocks(kind: Kind, text: Bytes) -> list[Code | Segment]:
+        return [Segment(kind, None, block) for block in np.hsplit(text, count)]
+
+    return {
+        "pdi": blocks(Kind.PLAINTEXT, operation.plaintext),
+        "sdi": [Segment(Kind.KEY, None, operation.key)] * count,
+        "do": blocks(Kind.CIPHERTEXT, operation.ciphertext),
+    }
 
 
 def _hash(operation: Hash) -> Message:

@@ -74,6 +74,8 @@ class Recipe(_Fields):
     name: str
     variant: int = Field(0, ge=0)
     """Picks the fixed values that the recipe does not spell out."""
+    for_block_ciphers: str | None = Field(None, exclude=True)
+    """The recipe that takes this one's place for a block cipher."""
     operations: list[Operation] = Field(min_length=1, max_length=1000)
 
     def choice(self, operation: int, field: FieldName) -> Choice:

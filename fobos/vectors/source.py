@@ -13,7 +13,7 @@ from fobos.errors import InputError
 from fobos.vectors.din_file import SEED_BYTES, encode, instructions
 from fobos.vectors.protocol import MAX_SEGMENT_BYTES, Aead, Hash
 from fobos.vectors.randomness import Randomness
-from fobos.vectors.recipe import Choice, FieldName, Operation, Recipe, SizedChoice
+from fobos.vectors.recipe import Choice, FieldName, Operation, Recipe, SizedChoice, load_recipe
 from fobos.vectors.sharing import share_inputs
 from fobos.vectors.streams import Stream, frame
 
@@ -49,6 +49,10 @@ class _Field:
 def _check_possible(core: Core, recipe: Recipe, operation: Operation) -> None:
     if core.obstacle:
         raise InputError(f"{core.name} can be checked, but no recipe fits it: {core.obstacle}")
+    if core.is_block_cipher and operation.kind != "encrypt":
+        raise InputError(
+            f"{core.name} only encrypts blocks, so recipe {recipe.name} does not fit; try block"
+        )
     if operation.kind == "hash" and core.model.hash is None:
         raise InputError(f"recipe {recipe.name} hashes, but no vector of {core.name} does")
     if operation.kind == "decrypt" and core.checked_against == "nothing":
@@ -61,6 +65,8 @@ class VectorSource:
     def __init__(self, core: Core, recipe: Recipe, seed: int, masks: bool) -> None:
         if seed < 0:
             raise InputError(f"the seed must not be negative, but is {seed}")
+        if core.is_block_cipher and recipe.for_block_ciphers:
+            recipe = load_recipe(recipe.for_block_ciphers)
         self.core, self.recipe, self.seed, self.masks = core, recipe, seed, masks
         self._fields: dict[tuple[int, FieldName], _Field] = {}
         for index, operation in enumerate(recipe.operations):
@@ -112,7 +118,7 @@ class VectorSource:
                 continue
             new_key, error = values.get((index, "key")), values.get((index, "tag"))
             key = key if new_key is None else new_key
-            new_key = key if core.reload_key else new_key
+            new_key = key if core.reload_key or core.is_block_cipher else new_key
             nonce, ad = values[index, "nonce"], values[index, "ad"]
             ciphertext, tag = core.model.encrypt(key, nonce, ad, data)
             if error is not None:
@@ -126,6 +132,17 @@ class VectorSource:
         streams["do"] = replace(streams["do"], data_known=core.checked_against != "nothing")
         pdi, sdi = share_inputs(streams, core, randomness if self.masks else None)
         return Vectors(traces, labels, operations, streams, pdi, sdi)
+
+    def columns(self, vectors: Vectors) -> dict[str, Bytes]:
+        """What a run keeps of them. A block cipher's first block is also kept unshared, for CPA."""
+        columns = {"labels": vectors.labels, "inputs/pdi": vectors.pdi, "inputs/sdi": vectors.sdi}
+        if self.core.is_block_cipher:
+            first, block = vectors.operations[0], slice(self.core.model.block_bytes)
+            assert isinstance(first, Aead) and first.key is not None
+            columns["inputs/key"] = first.key
+            columns["inputs/plaintext"] = first.plaintext[:, block]
+            columns["outputs/ciphertext"] = first.ciphertext[:, block]
+        return columns
 
     def for_wrapper(self, vectors: Vectors, rdi: RdiSource, rdi_words: int) -> Bytes:
         """Traces x bytes. The rdi is a seed for the wrapper's PRNG, or that many words."""
@@ -150,6 +167,10 @@ class VectorSource:
         size = self._size(name, choice)
         if size > MAX_SEGMENT_BYTES:
             raise InputError(f"{where}: {size:,} bytes, but the limit is {MAX_SEGMENT_BYTES:,}")
+        block = self.core.model.block_bytes
+        fits = {"ad": size == 0, "data": size > 0 and size % block == 0}.get(name, True)
+        if self.core.is_block_cipher and not fits:
+            raise InputError(f"{where}: {self.core.name} takes no AD, and data in whole blocks")
 
         def constant(given: str | None, role: str) -> Bytes:
             label = f"{role} {name} of operation {index}, variant {self.recipe.variant}"

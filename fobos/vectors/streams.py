@@ -69,7 +69,8 @@ def _stream(messages: Sequence[Message], bus: Bus, traces: int, word_bytes: int)
                 put([item << 4], 1)
             else:
                 size = item.data.shape[1]
-                put([item.kind << 4 | item.flags, 0, *size.to_bytes(2)], 4)
+                if item.flags is not None:
+                    put([item.kind << 4 | item.flags, 0, *size.to_bytes(2)], 4)
                 spans.append(Span(operation, item.kind, put(item.data, size)))
     joined = np.zeros((traces, words * word_bytes), np.uint8)
     for start, data in parts:

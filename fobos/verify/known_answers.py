@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from fobos.ciphers import Bytes
+from fobos.ciphers import Bytes, Cipher
 from fobos.cores.description import Core
 from fobos.errors import InputError
 from fobos.paths import DATA
@@ -15,6 +15,8 @@ from fobos.vectors.answer_files import read_answers
 from fobos.vectors.api_files import answer_file, is_vector_folder, keeps_key, read_messages
 from fobos.vectors.protocol import Aead, Code, Hash, Kind, Message, Segment, as_messages
 from fobos.verify.scripts import Script, run_scripts
+
+_MODEL_BLOCKS = 20
 
 
 class Case(NamedTuple):
@@ -32,10 +34,14 @@ def known_answers(core: Core, path: Path | None = None) -> list[Case]:
         path = built_in.get(core.cipher or "")
     if path is not None and not path.exists():
         raise InputError(f"{path} does not exist")
+    if core.is_block_cipher:
+        return _block_cases(core, path)
     if path is not None and is_vector_folder(path):
         messages = read_messages(path)
         return [_published(index, messages) for index in range(len(messages))]
     operations = _from_model(core) if path is None else read_answers(answer_file(path))
+    if any(isinstance(one, Aead) and not one.tag.size for one in operations):
+        raise InputError(f"{path} has answers without a tag; for a block cipher, set `cipher`")
     return [_both_ways(index, operation, core) for index, operation in enumerate(operations)]
 
 
@@ -90,14 +96,43 @@ def _both_ways(index: int, case: Aead | Hash, core: Core) -> Case:
     return Case(scripts, isinstance(case, Hash), [pair])
 
 
+def _block_cases(core: Core, path: Path | None) -> list[Case]:
+    model = core.model
+    if path is None:
+        random = np.random.default_rng(0)
+        blocks = [_encryption(model, random, 0, model.block_bytes) for _ in range(_MODEL_BLOCKS)]
+    else:
+        blocks = [
+            one if isinstance(one, Aead) and _is_block(one, model) else _refuse(path, core)
+            for one in read_answers(answer_file(path))
+        ]
+    return [
+        Case(
+            [Script(f"known answer {index + 1}", as_messages([block], core))],
+            False,
+            [Script(f"known answer {index + 1} after another", as_messages([other, block], core))],
+        )
+        for index, (other, block) in enumerate(zip([blocks[-1], *blocks], blocks, strict=False))
+    ]
+
+
+def _is_block(answer: Aead, model: Cipher) -> bool:
+    sizes = [np.size(one) for one in (answer.key, answer.plaintext, answer.ciphertext, answer.tag)]
+    return sizes == [model.key_bytes, model.block_bytes, model.block_bytes, 0]
+
+
+def _refuse(path: Path, core: Core) -> NoReturn:
+    raise InputError(f"{path}: each case needs just a `key`, `pt` and `ct` of {core.cipher}")
+
+
+def _encryption(model: Cipher, random: np.random.Generator, ad_bytes: int, text_bytes: int) -> Aead:
+    sizes = model.key_bytes, model.nonce_bytes, ad_bytes, text_bytes
+    key, nonce, ad, text = (random.integers(0, 256, (1, size), np.uint8) for size in sizes)
+    return Aead(False, key, nonce, ad, text, *model.encrypt(key, nonce, ad, text))
+
+
 def _from_model(core: Core) -> list[Aead | Hash]:
     """For a user's model that comes without vectors."""
     model, random = core.model, np.random.default_rng(0)
     lengths = sorted({0, 1, model.block_bytes - 1, model.block_bytes, 2 * model.block_bytes + 1})
-
-    def encryption(*sizes: int) -> Aead:
-        strings: list[Bytes] = [random.integers(0, 256, (1, size), np.uint8) for size in sizes]
-        key, nonce, ad, text = strings
-        return Aead(False, key, nonce, ad, text, *model.encrypt(key, nonce, ad, text))
-
-    return [encryption(model.key_bytes, model.nonce_bytes, a, b) for a in lengths for b in lengths]
+    return [_encryption(model, random, ad, text) for ad in lengths for text in lengths]

@@ -37,7 +37,7 @@ _NAMES: dict[Kind, SegmentName] = {
 
 def open_core(name: str | Path) -> Core:
     core = load_core(name)
-    if core.vectors is None:
+    if core.vectors is None or core.is_block_cipher:
         return core
     messages = [one.messages[0] for case in known_answers(core) for one in case.scripts]
     is_published = is_vector_folder(core.vectors)

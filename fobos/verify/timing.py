@@ -40,15 +40,17 @@ def find_phases(vectors: Vectors, moved_at: Mapping[Bus, NDArray[np.int64]]) -> 
     names |= {Kind.PLAINTEXT: "data", Kind.CIPHERTEXT: "data", Kind.HASH_MESSAGE: "data"}
     inputs: tuple[Bus, ...] = ("sdi", "pdi")
     starts = []
-    for index in range(len(vectors.operations)):
+    for index, operation in enumerate(vectors.operations):
         spans = [
             (names[span.kind], moved_at[bus][span.words])
             for bus in inputs
             for span in vectors.streams[bus].spans
             if span.operation == index and span.words and span.kind in names
         ]
-        starts += [(int(cycles[0]), index, name) for name, cycles in spans]
-        if spans:
+        if isinstance(operation, Aead) and not operation.tag.size:  # blocks come with their key
+            starts.append((min(int(cycles[0]) for _, cycles in spans), index, "data"))
+        elif spans:
+            starts += [(int(cycles[0]), index, name) for name, cycles in spans]
             starts.append((max(int(cycles[-1]) for _, cycles in spans) + 1, index, "tag"))
     starts.sort()
     stops = ([start for start, _, _ in starts] + [int(moved_at["do"][-1]) + 1])[1:]
