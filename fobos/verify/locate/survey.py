@@ -5,7 +5,6 @@ and then waits in a temporary file for the next.
 """
 
 import itertools
-import pickle
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -28,6 +27,7 @@ from fobos.sim.tally import SETTLED_SUMS, TOGGLE_SUMS, Sums
 from fobos.sim.transpose import from_planes, to_planes
 from fobos.vectors.sharing import first_difference
 from fobos.vectors.source import Vectors, VectorSource
+from fobos.verify.locate.checkpoint import load_harness, save_harness
 
 DELAY_ASSIGNMENTS = 3
 WINDOW_BYTES = 256 * 2**20
@@ -113,8 +113,10 @@ class Survey:
             if window.stop == self.cycles:
                 self._check(traces, harness)
             else:
-                state = circuit.driven, circuit.clocks, circuit.cells
-                file.write_bytes(pickle.dumps((state, harness, classes)))
+                with file.open("wb") as opened:
+                    save_harness(opened, harness)
+                    for planes in classes, circuit.driven, circuit.clocks, circuit.cells:
+                        np.save(opened, planes)
             return len(traces)
 
         pool = ThreadPoolExecutor(thread_count())
@@ -135,7 +137,9 @@ class Survey:
         return circuit, harness, to_planes(classes[:, None], traces.start % LANES)
 
     def _resume(self, part: int, file: Path) -> tuple[Circuit, Harness, Planes]:
-        state, harness, classes = pickle.loads(file.read_bytes())
+        with file.open("rb") as opened:
+            harness = load_harness(opened)
+            classes, *state = (np.load(opened) for _ in range(4))
         circuit = power_up(self.netlist, net_delays(self.netlist, "glitch", self.delay_seeds[part]))
         restore(circuit, *state)
         return circuit, harness, classes
