@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from fobos.api.cores import build_core
     from fobos.api.lab import doctor, emulate
     from fobos.api.locate import locate
-    from fobos.api.runs import import_traces, open
+    from fobos.api.opening import open
+    from fobos.api.runs import import_traces
 
 # Loaded on first use, so that `fobos --help` does not wait for numba and matplotlib.
 _HOMES = {
@@ -26,7 +27,7 @@ _HOMES = {
     "doctor": "lab",
     "emulate": "lab",
     "locate": "locate",
-    "open": "runs",
+    "open": "opening",
     "import_traces": "runs",
     "ttest": "analyse",
     "power": "analyse",

@@ -43,10 +43,10 @@ def draw_figures(assessment: Assessment) -> dict[str, Figure]:
     return dict(zip(figure_names(len(result.t)), figures, strict=True))
 
 
-def export(figure: Figure, format: str) -> bytes:
+def export(figure: Figure, format: str, dpi: int = 160) -> bytes:
     buffer = io.BytesIO()
     with matplotlib.rc_context({"path.simplify": False}):
-        figure.savefig(buffer, format=format, dpi=160)
+        figure.savefig(buffer, format=format, dpi=dpi)
     return buffer.getvalue()
 
 
@@ -61,8 +61,15 @@ def envelope(values: Floats) -> NDArray[np.intp]:
     )
 
 
+class _ShownFigure(Figure):
+    """Shows itself in a notebook, where a plain one needs pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        return export(self, "png", dpi=100)
+
+
 def new_figure(height_inches: float) -> Figure:
-    return Figure(figsize=(_WIDTH_INCHES, height_inches), layout="constrained")
+    return _ShownFigure(figsize=(_WIDTH_INCHES, height_inches), layout="constrained")
 
 
 def _plot(axes: Axes, values: Floats, colour: str, label: str | None = None) -> None:

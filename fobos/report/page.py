@@ -15,7 +15,7 @@ from fobos.report.figures import draw_figures, export
 from fobos.report.files import MARK
 
 
-def fill(template: str, figures: Mapping[str, Figure], **values: Any) -> str:
+def fill(template: str, figures: Mapping[str, Figure], format: str = "svg", **values: Any) -> str:
     """Every page takes `title`, `verdict`, `explanation` and `scope`. All values are escaped."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("fobos.report", "."),
@@ -25,7 +25,7 @@ def fill(template: str, figures: Mapping[str, Figure], **values: Any) -> str:
         lstrip_blocks=True,
     )
     pictures = {
-        name: base64.b64encode(export(figure, "svg")).decode() for name, figure in figures.items()
+        name: base64.b64encode(export(figure, format)).decode() for name, figure in figures.items()
     }
     return templates.get_template(template).render(mark=MARK, figures=pictures, **values)
 

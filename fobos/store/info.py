@@ -2,6 +2,7 @@
 
 import datetime
 import importlib.metadata
+import math
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PositiveFloat
@@ -10,6 +11,7 @@ from fobos.files import Record
 
 FORMAT = "fobos run"
 FORMAT_VERSION = 1
+ROUNDING = 1e-6  # of a sample or cycle: what a ratio of two rates may be off by
 
 
 class Phase(Record):
@@ -94,6 +96,24 @@ class Channel(Record):
     supply_volts: PositiveFloat | None = None
 
 
+class Step(Record):
+    name: Literal["traces", "samples", "align", "filter", "per-cycle", "outliers"]
+    settings: dict[str, Any]
+    text: str
+    """What it did, and what a result therefore does not cover."""
+
+
+class Preprocessing(Record):
+    """How the traces came from those that were recorded."""
+
+    recorded_traces: int
+    recorded_samples: int
+    first_sample: float = 0
+    stride: PositiveFloat = 1
+    """Sample i stands for the recorded ones from first_sample + i x stride on."""
+    steps: list[Step] = Field(default_factory=list)
+
+
 def _now() -> str:
     return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
 
@@ -114,7 +134,26 @@ class RunInfo(Record):
     notes: list[str] = Field(default_factory=list)
     """What an import did to the traces."""
     doubts: list[str] = Field(default_factory=list)
-    """What an import found wrong with them. A run with a doubt cannot pass."""
+    """What an import or preprocessing found wrong with them. A run with a doubt cannot pass."""
+    preprocessing: Preprocessing | None = None
+
+    @property
+    def steps(self) -> list[Step]:
+        return self.preprocessing.steps if self.preprocessing else []
+
+    def recorded_sample(self, sample: int) -> int:
+        """The first sample of the recording that this one stands for."""
+        done = self.preprocessing
+        return math.ceil(done.first_sample + sample * done.stride - ROUNDING) if done else sample
+
+    @property
+    def first_cycle(self) -> float:
+        """At sample 0. Cycles and phases always count from the start of the recording."""
+        done, rate = self.preprocessing, self.samples_per_cycle
+        return done.first_sample / done.stride / rate if done and rate else 0
+
+    def cycle_of(self, sample: int) -> int:
+        return int(self.first_cycle + sample / (self.samples_per_cycle or 1) + ROUNDING)
 
     @property
     def samples_per_cycle(self) -> float | None:
@@ -130,6 +169,7 @@ class RunInfo(Record):
     def conditions(self) -> dict[str, Any]:
         """What must be equal for traces to belong in one test, by the name an error gives it."""
         return {
+            "preprocessing": [(step.name, step.settings) for step in self.steps],
             "bench": self.bench,
             "core": self.campaign and (self.campaign.core_digest or self.campaign.core),
             "recipe or fixed input": self.fixed_input,

@@ -1,9 +1,10 @@
 """Reading a run file. Only committed traces are ever shown."""
 
+import copy
 import functools
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, cast
@@ -19,6 +20,8 @@ from fobos.store.info import FORMAT, FORMAT_VERSION, RunInfo
 BATCH_BYTES = 1 << 26
 COUNT_TYPE = "<i8"
 CONTROL = "control"
+RECORDED_ROWS = "recorded_rows"
+_DENSE = 4
 
 
 class Rows:
@@ -29,8 +32,11 @@ class Rows:
         self.shape: tuple[int, ...] = (count, *dataset.shape[1:])
         self.dtype: np.dtype[Any] = dataset.dtype
         self.ndim = len(self.shape)
-        self.offset: int | None = dataset.id.get_offset()
+
+    @property
+    def offset(self) -> int | None:
         """Of the first row, in bytes from the start of the file; None if rows are in chunks."""
+        return cast(int | None, self._dataset.id.get_offset())
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -50,8 +56,14 @@ class Rows:
             values = self._dataset[(slice(*rows.indices(len(self))), *rest)]
         else:  # HDF5 reads rows in rising order, and each only once
             rising, order = np.unique(np.arange(len(self))[rows], return_inverse=True)
-            values = self._dataset[(rising, *rest)][order]
+            values = self._scattered(rising, rest)[order]
         return cast(NDArray[Any], values)
+
+    def _scattered(self, rising: NDArray[np.intp], rest: list[Any]) -> Any:
+        # HDF5 is slow to pick many single rows, so those that lie close are read in one piece.
+        if len(rising) and rising[-1] - rising[0] < _DENSE * len(rising):
+            return self._dataset[(slice(rising[0], rising[-1] + 1), *rest)][rising - rising[0]]
+        return self._dataset[(rising, *rest)]
 
 
 @dataclass(frozen=True)
@@ -72,8 +84,11 @@ class Summary:
 
 
 class Run:
+    """A run file, or a preprocessed view of one. Closing either closes both."""
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
+        self._checks: tuple[Callable[[], list[str]], ...] = ()
         self._file = _open(self.path)
         try:
             self._read_header()
@@ -91,7 +106,8 @@ class Run:
                     f"{self.path} has format version {version}, but this fobos reads up to "
                     f"{FORMAT_VERSION}; upgrade fobos"
                 )
-            self.info = validate(RunInfo, json.loads(attributes["info"]), str(self.path))
+            self.unchecked_info = validate(RunInfo, json.loads(attributes["info"]), str(self.path))
+            """As `info`, without the doubts that take a pass over the traces to find."""
             count = int(self._file["committed"][()])
             self.count_offset: int = self._file["committed"].id.get_offset()
             self.planned, self.samples = self._file["traces"].shape
@@ -117,6 +133,47 @@ class Run:
                 self.columns[name] = Rows(dataset, count)
         self.traces = self.columns["traces"]
 
+    def derived(
+        self,
+        info: RunInfo,
+        columns: Mapping[str, Rows],
+        control: Mapping[str, Rows],
+        check: Callable[[], list[str]] | None = None,
+    ) -> Self:
+        """A view in which those replace its own. `check` gives doubts when first needed."""
+        view = copy.copy(self)
+        for cached in "info", "labels", "busy_cycles", "lengths":
+            vars(view).pop(cached, None)
+        view.unchecked_info = info
+        view.columns, view.control = {**self.columns, **columns}, {**self.control, **control}
+        view.traces = view.columns["traces"]
+        view.planned, view.samples = view.traces.shape
+        view._checks = (*self._checks, functools.cache(check)) if check else self._checks
+        return view
+
+    @functools.cached_property
+    def info(self) -> RunInfo:
+        found = [doubt for check in self._checks for doubt in check()]
+        doubts = list(dict.fromkeys(self.unchecked_info.doubts + found))
+        return self.unchecked_info.model_copy(update={"doubts": doubts})
+
+    @property
+    def recorded_samples(self) -> int:
+        """The length of a trace before any preprocessing."""
+        done = self.unchecked_info.preprocessing
+        return done.recorded_samples if done else self.samples
+
+    @property
+    def recorded_cycles(self) -> float | None:
+        done, rate = self.unchecked_info.preprocessing, self.unchecked_info.samples_per_cycle
+        return rate and self.recorded_samples / (done.stride if done else 1) / rate
+
+    @property
+    def recorded_rows(self) -> NDArray[np.int64]:
+        """The number that each trace had before any was left out."""
+        rows = self._whole(RECORDED_ROWS)
+        return np.arange(len(self), dtype=np.int64) if rows is None else rows
+
     @functools.cached_property
     def labels(self) -> NDArray[np.uint8] | None:
         """0 for the fixed class and 1 for the random one."""
@@ -139,13 +196,12 @@ class Run:
         step = max(1, BATCH_BYTES // (self.samples * self.traces.dtype.itemsize))
         return (slice(start, min(start + step, len(self))) for start in range(0, len(self), step))
 
-    def summary(self) -> Summary:
+    def summary(self, checked: bool = True) -> Summary:
         random = None if self.labels is None else int(np.count_nonzero(self.labels))
         fixed = None if random is None else len(self) - random
         kind = self.traces.dtype.name
-        return Summary(
-            self.path, len(self), self.planned, self.samples, kind, fixed, random, self.info
-        )
+        info = self.info if checked else self.unchecked_info
+        return Summary(self.path, len(self), self.planned, self.samples, kind, fixed, random, info)
 
     def __len__(self) -> int:
         return len(self.traces)

@@ -1,0 +1,129 @@
+"""What all steps share: rows that are computed when read, and the record of what was done."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from fobos.analysis.health import Health
+from fobos.progress import progress
+from fobos.store.info import Preprocessing, RunInfo, Step
+from fobos.store.run import BATCH_BYTES, Rows, Run
+
+AnyRun = TypeVar("AnyRun", bound=Run)
+Indices = NDArray[np.int64]
+Reader = Callable[[Indices, slice], NDArray[Any]]
+"""Takes rising rows, and a stretch of samples that is not empty and has both its ends."""
+
+_WORKING_BYTES = 32  # a value, for the float64 copies that a step makes
+
+
+class _Computed:
+    """Stands in for the HDF5 dataset of a `Rows`."""
+
+    def __init__(self, source: Rows, shape: tuple[int, ...], kind: DTypeLike, read: Reader) -> None:
+        self.shape, self.dtype, self._read = shape, np.dtype(kind), read
+        self._portion = portion(source)
+
+    def __getitem__(self, key: tuple[Any, ...]) -> Any:
+        rows, *rest = key
+        if isinstance(rows, int):
+            return self[(slice(rows, rows + 1), *rest)][0]
+        rows = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
+        rest = [part for part in rest if part is not Ellipsis] if len(self.shape) <= 2 else rest
+        stretch = slice(0, self.shape[1]) if len(self.shape) > 1 else slice(None)
+        if len(self.shape) == 2 and rest and isinstance(rest[0], slice):
+            start, stop, step = rest[0].indices(self.shape[1])
+            if start < stop and step > 0:
+                stretch, rest = slice(start, stop), [slice(None, None, step), *rest[1:]]
+        if not len(rows):
+            widths = (stretch.stop - stretch.start, *self.shape[2:]) if self.shape[1:] else ()
+            return np.empty((0, *widths), self.dtype)[(slice(None), *rest)]
+        parts = [
+            self._read(rows[top : top + self._portion], stretch)[(slice(None), *rest)]
+            for top in range(0, len(rows), self._portion)
+        ]
+        return (parts[0] if len(parts) == 1 else np.concatenate(parts)).astype(
+            self.dtype, copy=False
+        )
+
+
+def portion(source: Rows) -> int:
+    """How many rows a step may work on at once."""
+    return max(1, BATCH_BYTES // (_WORKING_BYTES * max(1, int(np.prod(source.shape[1:])))))
+
+
+def computed(source: Rows, shape: tuple[int, ...], kind: DTypeLike, read: Reader) -> Rows:
+    return Rows(_Computed(source, shape, kind, read), shape[0])
+
+
+def read_rows(source: Rows, rows: Indices, samples: slice = slice(None)) -> NDArray[Any]:
+    first, last = int(rows[0]), int(rows[-1])
+    wanted = slice(first, last + 1) if last - first + 1 == len(rows) else rows
+    return source[wanted] if source.ndim == 1 else source[wanted, samples]
+
+
+def spread_rows(run: Run, most: int) -> NDArray[Any]:
+    """Up to so many traces from all over the run, trace 0 first."""
+    # Not at even steps, which could pick one class of a run whose classes alternate.
+    others = np.random.default_rng(0).choice(len(run) - 1, min(most, len(run)) - 1, replace=False)
+    return run.traces[np.append(0, np.sort(others) + 1)]
+
+
+def recorded(run: Run, step: Step, start: float = 0, stride: float = 1) -> RunInfo:
+    """The run's info after a step whose sample i stands for the run's start + i x stride."""
+    info = run.unchecked_info
+    done = info.preprocessing or Preprocessing(
+        recorded_traces=len(run), recorded_samples=run.samples
+    )
+    changes = {
+        "first_sample": done.first_sample + start * done.stride,
+        "stride": done.stride * stride,
+        "steps": [*done.steps, step],
+    }
+    notes = info.notes
+    if len(run) < run.planned:
+        notes = [*notes, f"The capture was unfinished: {len(run):,} of {run.planned:,} traces."]
+    return info.model_copy(
+        update={
+            "preprocessing": done.model_copy(update=changes),
+            "sample_rate_hz": info.sample_rate_hz and info.sample_rate_hz / stride,
+            "notes": notes,
+        }
+    )
+
+
+def with_traces(
+    run: AnyRun,
+    info: RunInfo,
+    change: Callable[[Rows], Rows],
+    check: Callable[[], list[str]] | None = None,
+    columns: Mapping[str, Rows] | None = None,
+) -> AnyRun:
+    """The lab's control is changed too: it must show that a leak would have survived the step."""
+    control = {"traces": change(run.control["traces"])} if run.control else {}
+    return run.derived(info, {"traces": change(run.traces), **(columns or {})}, control, check)
+
+
+def with_new_values(run: AnyRun, info: RunInfo, change: Callable[[Rows], Rows]) -> AnyRun:
+    """For a step after which clipping no longer shows, and so is looked for in what it read."""
+    channel = info.channel
+    if channel is None or (limits := channel.limits) is None:
+        return with_traces(run, info, change)
+
+    def check() -> list[str]:
+        health = Health(run.samples, limits)
+        with progress("Checking the signal", len(run)) as reached:
+            for rows in run.batches():
+                health.update(run.traces[rows])
+                reached(rows.stop)
+        return list(filter(None, [health.clipping(), health.silence()]))
+
+    unlimited = channel.model_copy(update={"limits": None})
+    return with_traces(run, info.model_copy(update={"channel": unlimited}), change, check)
+
+
+def float_type(source: Rows) -> np.dtype[Any]:
+    """The smallest that holds each of the source's values."""
+    return np.result_type(source.dtype, np.float32)
