@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from fobos.api.lab import doctor, emulate
     from fobos.api.locate import locate
     from fobos.api.opening import open
+    from fobos.api.recovery import cpa
     from fobos.api.runs import import_traces
 
 # Loaded on first use, so that `fobos --help` does not wait for numba and matplotlib.
 _HOMES = {
+    "cpa": "recovery",
     "acquire": "campaigns",
     "write_vectors": "campaigns",
     "build_core": "cores",
@@ -44,6 +46,7 @@ __all__ = [
     "build_core",
     "check_core",
     "copy_example",
+    "cpa",
     "doctor",
     "emulate",
     "import_traces",

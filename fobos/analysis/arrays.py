@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from fobos.errors import InputError
 
+MEMORY_LIMIT = 2_000_000_000  # bytes, for one statistic
+
 
 def as_traces(traces: ArrayLike) -> NDArray[Any]:
     if np.ma.is_masked(traces):
@@ -43,3 +45,30 @@ def native(traces: NDArray[Any]) -> NDArray[Any]:
     view = np.require(traces, kind, ["C", "A", "E"]).view()
     view.flags.writeable = False
     return view
+
+
+def as_classes(values: ArrayLike, traces: int, classes: int) -> NDArray[np.uint16]:
+    """Traces x words, each from 0 to `classes` - 1. A list is one word for each trace."""
+    words = np.asarray(values)
+    words = words[:, None] if words.ndim == 1 else words
+    if words.ndim != 2 or len(words) != traces or not words.shape[1]:
+        raise InputError(f"there are values of shape {np.shape(values)} for {traces} traces")
+    if words.dtype.kind not in "biu":
+        raise InputError(f"classes must be whole numbers, not {words.dtype}")
+    if (unknown := words[(words < 0) | (words >= classes)]).size:
+        raise InputError(f"classes must be from 0 to {classes - 1}, not {unknown[0]}")
+    return words.astype(np.uint16)
+
+
+def check_same(what: str, new: int, earlier: int) -> None:
+    if new != earlier:
+        raise InputError(f"these traces have {new} {what}, but earlier ones {earlier}")
+
+
+def check_memory(needed: int, what: str, remedy: str = "choose fewer with --samples") -> None:
+    """`needed` is in bytes."""
+    if needed > MEMORY_LIMIT:
+        raise InputError(
+            f"{what} would need {needed / 1e9:,.1f} GB of memory, and the limit is "
+            f"{MEMORY_LIMIT / 1e9:g} GB; {remedy}"
+        )

@@ -1,0 +1,132 @@
+"""A run's traces with what went in and came out, for the statistics that use a target."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fobos.analysis.targets import Target
+from fobos.ciphers.model import Bytes
+from fobos.errors import InputError
+from fobos.store.run import Run
+
+_MOST_ROWS = 1 << 14  # in a batch, since a trace's hypotheses can outweigh its samples
+_REMEDIES = {
+    "plaintext": "import it again with --plaintext, or capture a block cipher",
+    "ciphertext": "import it again with its ciphertexts, or capture a block cipher",
+}
+
+
+class Batch(Mapping[str, NDArray[Any]]):
+    """Some rows of every column, read when asked for, by path or by last name."""
+
+    def __init__(self, run: Run, rows: slice, kept: NDArray[np.bool_] | None) -> None:
+        self._run, self.rows, self.kept = run, rows, kept
+        self._paths = {path.rpartition("/")[2]: path for path in run.columns}
+        self._read: dict[str, NDArray[Any]] = {}
+        self.size = int(rows.stop - rows.start if kept is None else kept.sum())
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self:
+            remedy = _REMEDIES.get(name, f"it has {', '.join(self)}")
+            raise InputError(f"{self._run.path} has no {name}; {remedy}")
+        if name not in self._read:
+            values = self._run.columns[self._paths.get(name, name)][self.rows]
+            self._read[name] = (values if self.kept is None else values[self.kept]).view()
+            self._read[name].flags.writeable = False  # a target sees it once for each guess
+        return self._read[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._paths or name in self._run.columns
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+
+class Inputs:
+    """Of a fixed-vs-random run, the random class alone.
+
+    The fixed class repeats one value of everything, so whatever else leaks would be taken for the
+    target.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        mixed = run.info.fixed_input and run.labels is not None and run.labels.any()
+        self.kept = run.labels == 1 if mixed else None
+        self.traces = len(run) if self.kept is None else int(self.kept.sum())
+        self.left_out = len(run) - self.traces
+        if not self.traces:
+            raise InputError(f"{run.path} has no traces")
+
+    def batches(self, stops: Iterable[int] = ()) -> Iterator[Batch]:
+        """None is empty. One ends after each of those numbers of traces."""
+        ends = np.fromiter(stops, np.int64)
+        if self.kept is not None:
+            ends = np.flatnonzero(self.kept)[ends - 1] + 1
+        for rows in self.run.batches():
+            inside = ends[(ends > rows.start) & (ends < rows.stop)].tolist()
+            cuts = sorted({*range(rows.start, rows.stop, _MOST_ROWS), *inside, rows.stop})
+            for piece in map(slice, cuts, cuts[1:]):
+                batch = Batch(self.run, piece, None if self.kept is None else self.kept[piece])
+                if batch.size:
+                    yield batch
+
+    def first(self) -> Batch:
+        return next(self.batches([min(self.traces, 2)]))
+
+
+def parse_key(key: str | bytes | None) -> Bytes | None:
+    """1 x bytes."""
+    if key is None:
+        return None
+    try:
+        raw = key if isinstance(key, bytes) else bytes.fromhex(key.removeprefix("0x"))
+    except ValueError:
+        raw = b""
+    if not raw:
+        raise InputError(f"the key must be bytes in hex, such as 2b7e1516..., not {key!r}")
+    return np.frombuffer(raw, np.uint8)[None]
+
+
+def choose_words(words: Sequence[int] | None, count: int) -> list[int]:
+    if unknown := [word for word in words or () if not 0 <= word < count]:
+        raise InputError(f"the target has bytes 0 to {count - 1}, not {unknown[0]}")
+    return sorted(set(words or range(count)))
+
+
+def right_guesses(target: Target, keys: Bytes, words: int) -> Bytes:
+    guesses = target.to_guesses(keys)
+    if guesses.shape[1] < words:
+        raise InputError(f"the target needs {words} bytes of key, but there are {keys.shape[1]}")
+    return guesses[:, :words]
+
+
+def count_words(target: Target, batch: Batch) -> int:
+    guess = np.zeros((1, 1), np.uint8) if target.keyed else None
+    return int(target.values(batch, batch.size, guess).shape[1])
+
+
+class KnownValues:
+    """The true value of a target, under a given key or each trace's own."""
+
+    def __init__(
+        self, inputs: Inputs, target: Target, key: Bytes | None, words: Sequence[int] | None
+    ) -> None:
+        first = inputs.first()
+        self._target, self._key, self._count = target, key, count_words(target, first)
+        self.words = choose_words(words, self._count)
+        if target.keyed and key is None and "key" not in first:
+            raise InputError(f"{inputs.run.path} has no key; give it with --key")
+
+    def of(self, batch: Batch) -> NDArray[Any]:
+        """Traces x the chosen words."""
+        guess = None
+        if self._target.keyed:
+            keys = batch["key"] if self._key is None else self._key
+            guess = right_guesses(self._target, keys, self._count)
+        return self._target.values(batch, batch.size, guess)[:, self.words]

@@ -1,0 +1,183 @@
+"""Which intermediate value is attacked (a target), and how it is thought to leak (a model)."""
+
+import functools
+import inspect
+import re
+import runpy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fobos.ciphers import aes
+from fobos.ciphers.model import Bytes
+from fobos.errors import InputError
+
+Data = Mapping[str, NDArray[Any]]
+"""Some rows of a run's columns, by their last names: `plaintext`, `ciphertext`, `key`, ..."""
+Model = Callable[[NDArray[Any]], ArrayLike]
+_BLOCK = 16  # bytes
+
+
+def _same(key: Bytes) -> Bytes:
+    return key
+
+
+@dataclass(frozen=True)
+class Target:
+    function: Callable[..., ArrayLike]
+    """`function(data, guess)` gives the value: one for each trace, or traces x words.
+
+    `guess` is uint8, with a column for each word or one for all. A value that needs no key takes
+    only `data`; it serves SNR and specific tests.
+    """
+    name: str = "own target"
+    guesses: int = 256
+    depends_on: str | None = None
+    """A column whose byte i alone, with the guess, decides word i. That allows a quicker CPA."""
+    to_guesses: Callable[[Bytes], Bytes] = _same
+    """From keys (traces x bytes) to the right guess of each word."""
+    to_key: Callable[[Bytes], Bytes] = _same
+    """The reverse."""
+    encrypt: Callable[[Bytes, Bytes], Bytes] | None = None
+    """`encrypt(keys, plaintexts)`, to try a key that was found."""
+
+    def __post_init__(self) -> None:
+        if not 2 <= self.guesses <= 256:
+            raise InputError(f"a target must have 2 to 256 guesses, not {self.guesses}")
+
+    @functools.cached_property
+    def keyed(self) -> bool:
+        return len(inspect.signature(self.function).parameters) > 1
+
+    def values(self, data: Data, traces: int, guess: Bytes | None) -> NDArray[Any]:
+        """Traces x words."""
+        arguments = (data,) if guess is None else (data, guess)
+        values = _call(f"the target {self.name}", self.function, *arguments)
+        if values.ndim not in (1, 2) or len(values) != traces or 0 in values.shape[1:]:
+            raise InputError(
+                f"the target {self.name} gave shape {values.shape} for {traces} traces; "
+                "it must give a value for each trace, or traces x words"
+            )
+        return values[:, None] if values.ndim == 1 else values
+
+
+def hamming_weight(values: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(np.bitwise_count(_unsigned(values)))
+
+
+def identity(values: NDArray[Any]) -> NDArray[Any]:
+    return values
+
+
+def bit(position: int) -> Model:
+    """0 is the least significant."""
+
+    def model(values: NDArray[Any]) -> NDArray[Any]:
+        if not 0 <= position < 8 * values.itemsize:
+            raise InputError(f"values of {8 * values.itemsize} bits have no bit {position}")
+        return np.asarray(_unsigned(values) >> position & 1)
+
+    model.__name__ = f"bit-{position}"
+    return model
+
+
+def _unsigned(values: NDArray[Any]) -> NDArray[Any]:
+    if values.dtype.kind not in "biu":
+        raise InputError(f"values of {values.dtype} have no bits; use the model identity")
+    return values.astype(f"u{values.itemsize}", copy=False)
+
+
+def leakage(model: Model, values: NDArray[Any]) -> NDArray[Any]:
+    modelled = _call(f"the model {name_of(model)}", model, values)
+    if modelled.shape != values.shape:
+        raise InputError(f"the model {name_of(model)} must give one number for each value")
+    return modelled
+
+
+def _first_sbox(data: Data, guess: Bytes) -> Bytes:
+    plaintext = data["plaintext"][:, :_BLOCK]
+    return aes.SBOX.take(plaintext ^ guess[:, : plaintext.shape[1]])
+
+
+def _last_distance(data: Data, guess: Bytes) -> Bytes:
+    """What flips in the state register as the ciphertext replaces the last round's input."""
+    ciphertext = data["ciphertext"][:, :_BLOCK]
+    if ciphertext.shape[1] < _BLOCK:
+        raise InputError(f"aes-last-round needs {_BLOCK} bytes of each ciphertext")
+    return np.asarray(aes.INVERSE_SBOX.take(ciphertext ^ guess) ^ ciphertext[:, aes.SHIFT_ROWS])
+
+
+def _last_round_key(key: Bytes) -> Bytes:
+    if key.shape[1] != _BLOCK:
+        raise InputError(f"aes-last-round needs a key of {_BLOCK} bytes, not {key.shape[1]}")
+    return np.asarray(aes.round_keys(key)[-1])
+
+
+TARGETS = {
+    target.name: target
+    for target in (
+        Target(_first_sbox, "aes-sbox", depends_on="plaintext", encrypt=aes.encrypt),
+        Target(
+            _last_distance,
+            "aes-last-round",
+            to_guesses=_last_round_key,
+            to_key=aes.key_from_last_round,
+            encrypt=aes.encrypt,
+        ),
+    )
+}
+MODELS: dict[str, Model] = {"hamming-weight": hamming_weight, "identity": identity}
+
+TargetLike = str | Target | Callable[..., ArrayLike]
+ModelLike = str | Model
+
+
+def as_target(target: TargetLike) -> Target:
+    if isinstance(target, str):
+        target = TARGETS.get(target) or _from_file(target, "target", ", ".join(TARGETS))
+    return target if isinstance(target, Target) else Target(target, name_of(target))
+
+
+def as_model(model: ModelLike) -> Model:
+    if not isinstance(model, str):
+        return model
+    if position := re.fullmatch(r"bit-([0-9]{1,2})", model):
+        return bit(int(position[1]))
+    return MODELS.get(model) or _from_file(model, "model", f"{', '.join(MODELS)}, bit-N")
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    built_in = (name for name, model in MODELS.items() if model is function)
+    return next(built_in, getattr(function, "__name__", type(function).__name__))
+
+
+def _from_file(text: str, what: str, built_in: str) -> Any:
+    """FILE.py:NAME runs the file, as python would. Nothing in a run file can ask for that."""
+    file, _, name = text.rpartition(":")
+    if not file.endswith(".py"):
+        raise InputError(f"there is no {what} {text!r}; choose {built_in} or FILE.py:FUNCTION")
+    if not Path(file).is_file():
+        raise InputError(f"{file} does not exist")
+    try:
+        found = runpy.run_path(file).get(name)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{file} failed: {error!r}") from error
+    if not (callable(found) or (what == "target" and isinstance(found, Target))):
+        raise InputError(f"{file} has no function {name!r}")
+    return found
+
+
+def _call(who: str, function: Callable[..., ArrayLike], *arguments: Any) -> NDArray[Any]:
+    try:
+        values = np.asarray(function(*arguments))
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{who} failed: {error!r}") from error
+    if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+        raise InputError(f"{who} must give finite numbers")
+    return values.view(np.uint8) if values.dtype == bool else values
