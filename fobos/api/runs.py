@@ -6,9 +6,10 @@ from typing import Literal
 from fobos.api.arguments import checked
 from fobos.errors import InputError
 from fobos.files import validate
-from fobos.store.importing import import_run
+from fobos.store.importing import Options, import_run
 from fobos.store.info import RunInfo
 from fobos.store.run import Run, Summary, read_summary
+from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT
 
 
 def open(path: str | Path) -> Run:
@@ -22,10 +23,17 @@ def import_traces(
     output: str | Path,
     labels: str | Path | None = None,
     plaintext: str | Path | None = None,
+    ciphertext: str | Path | None = None,
+    key: str | Path | None = None,
+    fixed: str | None = None,
+    dataset: str | None = None,
+    channel: str | int | None = None,
+    transpose: bool = False,
+    unsigned: bool = False,
     min_samples: int = 1,
     adc_range: tuple[float, float] | None = None,
     volts_per_code: float | None = None,
-    offset_volts: float = 0,
+    offset_volts: float | None = None,
     coupling: Literal["dc", "ac"] | None = None,
     sample_rate: float | None = None,
     clock: float | None = None,
@@ -34,10 +42,14 @@ def import_traces(
     supply: float | None = None,
     force: bool = False,
 ) -> Summary:
-    """Makes one run from .npy files or FOBOS capture folders. Rates are in hertz."""
+    """Makes one run from other tools' files or folders. Rates are in hertz.
+
+    `labels`, `plaintext`, `ciphertext` and `key` are a file or "FILE:DATASET"; one key for all
+    traces may be hex. `fixed` makes labels by a rule, such as "key" or "plaintext[0]=00".
+    """
     if not sources:
         raise InputError("there is nothing to import")
-    channel = {
+    measurement = {
         "volts_per_code": volts_per_code,
         "offset_volts": offset_volts,
         "limits": adc_range,
@@ -47,13 +59,17 @@ def import_traces(
         "supply_volts": supply,
     }
     known = {"bench": "imported", "sample_rate_hz": sample_rate, "clock_hz": clock}
-    import_run(
-        [Path(source) for source in sources],
-        Path(output),
-        validate(RunInfo, known | {"channel": channel}, "import"),
-        None if labels is None else Path(labels),
-        None if plaintext is None else Path(plaintext),
+    given = {name: value for name, value in measurement.items() if value is not None}
+    places = {"labels": labels, PLAINTEXT: plaintext, CIPHERTEXT: ciphertext, KEY: key}
+    options = Options(
+        validate(RunInfo, known | {"channel": given}, "import"),
+        {column: str(place) for column, place in places.items() if place is not None},
+        fixed,
+        dataset,
+        None if channel is None else str(channel),
+        transpose,
+        unsigned,
         min_samples,
-        force,
     )
+    import_run([Path(source) for source in sources], Path(output), options, force)
     return read_summary(output)

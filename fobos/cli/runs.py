@@ -14,12 +14,19 @@ from fobos.cli import common
     "sources", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(exists=True)
 )
 @common.run_output_option
-@click.option("--labels", type=common.FILE, help="0 (fixed) or 1 (random) a trace; .npy or text.")
-@click.option("--plaintext", type=common.FILE, help="A row of bytes a trace; .npy or hex lines.")
+@click.option("--labels", metavar="FILE", help="0 (fixed) or 1 (random) for each trace.")
+@click.option("--fixed", metavar="RULE", help="Make labels: key, key=HEX, plaintext[0]=00, ...")
+@click.option("--plaintext", metavar="FILE", help="A row of bytes for each trace.")
+@click.option("--ciphertext", metavar="FILE", help="A row of bytes for each trace.")
+@click.option("--key", metavar="FILE|HEX", help="A row of bytes for each trace, or one for all.")
+@click.option("--dataset", metavar="NAME", help="The traces in an HDF5, .mat or .npz file.")
+@click.option("--channel", metavar="NAME", help="The scope's channel, such as 2 or CH2.")
+@click.option("--transpose", is_flag=True, help="Each column is a trace, not each row.")
+@click.option("--unsigned", is_flag=True, help="The samples are unsigned, whatever the file says.")
 @click.option("--min-samples", type=click.IntRange(1), default=1, help="Leave out shorter traces.")
 @click.option("--adc-range", type=(float, float), metavar="LOW HIGH", help="Limits, as stored.")
 @click.option("--volts-per-code", type=float, help="The scale; floats are volts unless given.")
-@click.option("--offset-volts", type=float, default=0.0, help="The voltage of a stored zero.")
+@click.option("--offset-volts", type=float, help="The voltage of a stored zero.")
 @click.option("--coupling", type=click.Choice(["dc", "ac"], case_sensitive=False))
 @click.option("--sample-rate", type=float, metavar="HZ", help="Samples a second.")
 @click.option("--clock", type=float, metavar="HZ", help="The core's clock.")
@@ -29,7 +36,10 @@ from fobos.cli import common
 @common.force_option
 @common.json_option
 def import_traces(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Make a run from .npy files (traces x samples) or FOBOS capture folders.
+    """Make one run from other tools' traces.
+
+    A SOURCE is a ChipWhisperer project, a FOBOS capture, a folder of files, or a file: .npy, .npz,
+    .trs, .ets, .h5, .mat, .trc, .isf, .wfm, .bin or .csv. A FILE is text, .npy, or FILE:DATASET.
 
     Example: fobos import traces.npy --labels classes.txt -o run.h5
     """

@@ -2,39 +2,71 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fobos.ciphers import Bytes
 from fobos.errors import InputError
 from fobos.files import read_text
-from fobos.store.npy import read_arrays
 
+LABEL_NAMES = ("label", "labels", "class", "classes")
+_KEY_BYTES = (8, 10, 16, 24, 32)
 _SEPARATORS = re.compile(r"""[\s,;"'\[\]]+""")
 _LABELS = {"fixed": 0, "random": 1, "false": 0, "true": 1}
 _NUMBER = re.compile(r"([01])(\.0*)?(e[+-]?0+)?")
 
 
-def read_labels(path: Path) -> Bytes:
-    """0 for fixed and 1 for random, from .npy or from text."""
-    if path.suffix.lower() == ".npy":
-        labels = read_arrays(path)
-        if labels.size not in labels.shape:
-            raise InputError(f"{path}: labels must be one list, not shape {labels.shape}")
-        if (unknown := labels[(labels != 0) & (labels != 1)]).size:
-            raise InputError(f"{path}: labels must be 0 (fixed) or 1 (random), not {unknown[0]}")
-        return labels.ravel().astype(np.uint8)
+def as_labels(values: NDArray[Any], origin: str) -> Bytes:
+    if values.size not in values.shape:
+        raise InputError(f"{origin}: labels must be one list, not shape {values.shape}")
+    if (unknown := values[(values != 0) & (values != 1)]).size:
+        raise InputError(f"{origin}: labels must be 0 (fixed) or 1 (random), not {unknown[0]}")
+    return values.ravel().astype(np.uint8)
 
+
+def as_bytes(values: NDArray[Any], count: int, origin: str, one_for_all: bool = False) -> Bytes:
+    """A row for each of `count` traces, if the shape allows that either way up."""
+    if values.dtype == np.int8:
+        values = values.view(np.uint8)  # Java has no other bytes
+    if values.ndim not in (1, 2) or not np.isin(values, np.arange(256)).all():
+        raise InputError(f"{origin} must be a matrix of bytes, 0 to 255, with a row for each trace")
+    rows = np.atleast_2d(values).astype(np.uint8)
+    if one_for_all and 1 in rows.shape and (rows.size != count or count in _KEY_BYTES):
+        return np.tile(rows.ravel(), (count, 1))
+    is_turned = len(rows) != count and (rows.shape[1] == count or values.ndim == 1)
+    return np.ascontiguousarray(rows.T if is_turned else rows)
+
+
+def _lines(path: Path) -> list[str]:
+    if "\0" in (text := read_text(path)):
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8")
+    return text.lower().splitlines()
+
+
+def read_labels(path: Path) -> Bytes:
+    """0 for fixed and 1 for random, from text."""
     lines = [
         (number, words)
-        for number, line in enumerate(read_text(path).lower().splitlines(), start=1)
+        for number, line in enumerate(_lines(path), start=1)
         if (words := [word for word in _SEPARATORS.split(line.partition("#")[0]) if word])
     ]
-    while lines and all(_label(word) is None and not word[0].isdigit() for word in lines[0][1]):
-        del lines[0]  # a title or column header
-    if len(lines) > 1 and {len(words) for _, words in lines} in ({2}, {3}):
-        raise InputError(f"{path} has several columns; keep only the one with the labels")
-    if all(len(words) == 1 and words[0].isdigit() for _, words in lines):
+    header: list[str] = []
+    while len(lines) > 1 and _is_title(lines[0][1]):
+        header = lines.pop(0)[1]
+    if len(lines) > 1 and (widths := {len(words) for _, words in lines}) != {1}:
+        named = [place - len(header) for place, name in enumerate(header) if name in LABEL_NAMES]
+        # Counted from the right, since a column of row numbers often has no name.
+        if len(named) == 1 and widths in ({len(header)}, {len(header) + 1}) and len(header) > 1:
+            lines = [(number, [words[named[0]]]) for number, words in lines]
+        elif widths == {2} and _are_numbered([words[0] for _, words in lines]):
+            lines = [(number, words[1:]) for number, words in lines]
+        elif widths in ({2}, {3}):
+            raise InputError(
+                f"{path} has several columns, or decimal commas; keep only the labels, as 0 and 1"
+            )
+    elif all(len(words) == 1 and words[0].isdigit() for _, words in lines):
         # FOBOS writes digits with nothing between them.
         lines = [(number, list(words[0])) for number, words in lines]
 
@@ -47,32 +79,43 @@ def read_labels(path: Path) -> Bytes:
     return np.array(found, np.uint8)
 
 
+def _is_title(words: list[str]) -> bool:
+    return any(_label(word) is None and not word[0].isdigit() for word in words[:2])
+
+
+def _are_numbered(words: list[str]) -> bool:
+    counts = ([str(first + row) for row in range(len(words))] for first in (0, 1))
+    return len(words) > 2 and words in counts
+
+
 def _label(word: str) -> int | None:
     return int(word[0]) if _NUMBER.fullmatch(word) else _LABELS.get(word)
 
 
-def read_hex_lines(path: Path) -> list[bytes]:
+def parse_hex(text: str) -> bytes | None:
+    digits = _SEPARATORS.sub(" ", text.lower().partition("#")[0]).replace("0x", "")
+    try:
+        return bytes.fromhex(digits)
+    except ValueError:
+        return None
+
+
+def read_hex_lines(path: Path, titled: bool = False) -> list[bytes]:
     """One string for each line, empty lines included."""
-    strings = []
-    for number, line in enumerate(read_text(path).lower().splitlines(), start=1):
-        digits = _SEPARATORS.sub(" ", line.partition("#")[0]).replace("0x", "")
-        try:
-            strings.append(bytes.fromhex(digits))
-        except ValueError:
-            raise InputError(f"{path}: line {number} is not whole bytes in hex") from None
+    strings: list[bytes] = []
+    for number, line in enumerate(_lines(path), start=1):
+        if (string := parse_hex(line)) is not None:
+            strings.append(string)
+        elif not titled or any(strings) or not re.search("[g-wyz]", line):
+            raise InputError(f"{path}: line {number} is not whole bytes in hex")
     return strings
 
 
-def read_plaintexts(path: Path) -> Bytes:
-    """Traces x bytes, from .npy or from lines of hex."""
-    if path.suffix.lower() == ".npy":
-        values = read_arrays(path)
-        if values.ndim not in (1, 2) or not np.isin(values, np.arange(256)).all():
-            raise InputError(f"{path}: plaintexts must be a matrix of bytes, a row for each trace")
-        return (values if values.ndim == 2 else values[:, None]).astype(np.uint8)
-    strings = [string for string in read_hex_lines(path) if string]
+def read_byte_rows(path: Path) -> Bytes:
+    """Traces x bytes, from lines of hex."""
+    strings = [string for string in read_hex_lines(path, titled=True) if string]
     if len(sizes := {len(string) for string in strings}) > 1:
-        raise InputError(f"{path}: plaintexts differ in length, {min(sizes)} to {max(sizes)} bytes")
+        raise InputError(f"{path}: the lines differ in length, {min(sizes)} to {max(sizes)} bytes")
     return as_matrix(strings)
 
 

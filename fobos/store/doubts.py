@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-INPUTS = ("inputs/plaintext", "inputs/din", "outputs/dout")  # an output stands for a masked input
+from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT
+
+INPUTS = (PLAINTEXT, "inputs/din", "outputs/dout", CIPHERTEXT)  # outputs stand for masked inputs
 _CHANCE = 0.01
 _TOLERATED = 0.05  # of the traces
 
@@ -26,7 +28,7 @@ def find_doubts(columns: Mapping[str, NDArray[Any]], kept: NDArray[np.bool_]) ->
             "The short traces that were left out lie mostly in one class, so the timing may leak. "
             "Import without --min-samples to test it."
         )
-    for name in INPUTS:
+    for name in (*INPUTS, KEY):
         if name in columns and _fixed_in_both_classes(columns[name], labels):
             doubts.append(
                 f"The labels do not belong to these traces: one value of {name} fills much of "
@@ -43,11 +45,15 @@ def _depends_on_class(kept: NDArray[np.bool_], labels: NDArray[Any]) -> bool:
     return bool(2 * tail < _CHANCE)
 
 
+def has_commonest_value(rows: NDArray[Any]) -> NDArray[np.bool_]:
+    strings = np.ascontiguousarray(rows).view(f"V{rows.shape[1]}").ravel()
+    values, counts = np.unique(strings, return_counts=True)
+    return np.asarray(strings == values[counts.argmax()])
+
+
 def _fixed_in_both_classes(rows: NDArray[Any], labels: NDArray[Any]) -> bool:
     if not rows.size:
         return False
-    strings = np.ascontiguousarray(rows).view(f"V{rows.shape[1]}").ravel()
-    values, counts = np.unique(strings, return_counts=True)
-    fixed = strings == values[counts.argmax()]
+    fixed = has_commonest_value(rows)
     # A field may be the same in every trace, and a short one repeats by chance.
     return bool(0.2 < fixed.mean() < 0.8 and _TOLERATED < labels[fixed].mean() < 1 - _TOLERATED)

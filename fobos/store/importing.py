@@ -1,8 +1,9 @@
 """Other tools' traces into one run file, whole or not at all."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from itertools import islice
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,57 +12,114 @@ from numpy.typing import NDArray
 
 from fobos.errors import InputError
 from fobos.files import refuse_existing, sole_writer
-from fobos.progress import progress
-from fobos.store.annotations import read_labels, read_plaintexts
+from fobos.progress import note, progress
+from fobos.store.blocks import batches, spread_of_traces
 from fobos.store.doubts import INPUTS, find_doubts
+from fobos.store.formats import open_source
 from fobos.store.info import Channel, RunInfo
-from fobos.store.limits import infer_limits
-from fobos.store.npy import StoredArray
-from fobos.store.run import BATCH_BYTES
-from fobos.store.sources import Source, open_source, trace_count
+from fobos.store.joining import join, order_doubts
+from fobos.store.limits import complete_channel
+from fobos.store.per_trace import derive_labels, read_column, split_place
+from fobos.store.record import Exported, reading_record
+from fobos.store.source import KEY, Block, Columns, Request, Source
 from fobos.store.writer import creating
 
-Columns = dict[str, NDArray[Any]]
+
+@dataclass(frozen=True)
+class Options:
+    known: RunInfo
+    """What the user knows about the measurement. What is set there overrides the files."""
+    places: Mapping[str, str] = field(default_factory=dict)
+    """For a column, the file that has it."""
+    fixed: str | None = None
+    dataset: str | None = None
+    channel: str | None = None
+    transpose: bool = False
+    unsigned: bool = False
+    min_samples: int = 1
 
 
-def import_run(
-    paths: Sequence[Path],
-    output: Path,
-    info: RunInfo,
-    labels: Path | None,
-    plaintext: Path | None,
-    min_samples: int,
-    force: bool,
-) -> None:
-    """`info` holds what the user knows about the measurement."""
-    sources = [open_source(path, with_labels=labels is None) for path in paths]
-    arrays = [array for source in sources for array in source.arrays]
-    inputs = {labels, plaintext, *(file for source in sources for file in source.files)}
-    if output.exists() and any(path and output.samefile(path) for path in inputs):
+@dataclass(frozen=True)
+class _Content:
+    info: RunInfo
+    blocks: list[Block]
+    samples: int
+    columns: Mapping[str, Any]
+    control: Mapping[str, Any] = field(default_factory=dict)
+
+
+def import_run(paths: Sequence[Path], output: Path, options: Options, force: bool) -> None:
+    if options.fixed and "labels" in options.places:
+        raise InputError("give --labels or --fixed, not both")
+    added_files = [split_place(place)[0] for place in options.places.values()]
+    _refuse_as_output(output, [*paths, *added_files])
+    output.parent.mkdir(parents=True, exist_ok=True)
+    # Beside the output, since the system's temporary folder may lie in memory.
+    with sole_writer(output), tempfile.TemporaryDirectory(".tmp", ".", output.parent) as scratch:
+        refuse_existing(output, force)
+        request = Request(
+            Path(scratch),
+            options.dataset,
+            options.channel,
+            options.transpose,
+            options.known.sample_rate_hz is not None,
+            frozenset([*options.places, *(["labels"] if options.fixed else [])]),
+            frozenset(path.resolve() for path in (output, *added_files)),
+        )
+        source = join("the sources", _open_all(paths, request))
+        if options.unsigned:
+            source.blocks = [_unsigned(block) for block in source.blocks]
+            source.channel = source.channel.model_copy(update={"limits": None})
+        added = {
+            name: read_column(name, place, source, request)
+            for name, place in options.places.items()
+        }
+        if "labels" in added or (added and options.fixed):
+            source.doubts += order_doubts(paths)
+        with reading_record(source) as exported:
+            _refuse_as_output(output, source.files)
+            if exported:
+                content = _restored(source, exported, added, options)
+            else:
+                content = _foreign(source, added, options, paths)
+            _write(output, content)
+    for doubt in content.info.doubts:
+        note(f"This run cannot pass. {doubt}")
+
+
+def _refuse_as_output(output: Path, inputs: Sequence[Path]) -> None:
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{output} is one of the files to import")
-    if len(kinds := {array.dtype.name for array in arrays}) > 1:
-        raise InputError(f"the traces are of different types: {', '.join(sorted(kinds))}")
 
-    lengths = np.concatenate([source.lengths for source in sources])
-    columns = _join_columns(sources, paths)
-    for name, what, path, read in (
-        ("labels", "labels", labels, read_labels),
-        ("inputs/plaintext", "plaintexts", plaintext, read_plaintexts),
-    ):
-        if path is not None:
-            columns[name] = read(path)
-            if len(columns[name]) != len(lengths):
-                raise InputError(
-                    f"{path} has {len(columns[name]):,} {what} for {len(lengths):,} traces"
-                )
 
-    _refuse_repeats(sources, paths)
-    notes = [note for source in sources for note in source.notes]
-    kept = lengths >= max(min_samples, 1)
-    if not kept.any():
-        raise InputError(f"no trace has {max(min_samples, 1):,} samples or more")
+def _open_all(paths: Sequence[Path], request: Request) -> list[Source]:
+    if len(paths) == 1:  # a folder shows its own progress
+        return [open_source(paths[0], request)]
+    sources = []
+    with progress("Reading", len(paths)) as reached:
+        for path in paths:
+            sources.append(open_source(path, request))
+            reached(len(sources))
+    return sources
+
+
+def _unsigned(block: Block) -> Block:
+    if block.dtype.kind == "f":
+        raise InputError(f"{block.origin} holds floats, to which --unsigned does not apply")
+    kind = np.dtype(block.dtype.str.replace("i", "u"))
+    return replace(block, dtype=kind, read=lambda rows: block.read(rows).view(kind))
+
+
+def _foreign(source: Source, added: Columns, options: Options, paths: Sequence[Path]) -> _Content:
+    columns, notes, lengths = source.columns | added, source.notes, source.lengths
+    if options.fixed:
+        columns["labels"], rule = derive_labels(options.fixed, columns)
+        notes.append(rule)
+    fewest = max(options.min_samples, 1)
+    if not (kept := lengths >= fewest).any():
+        raise InputError(f"no trace has {fewest:,} samples or more")
     if not kept.all():
-        notes.append(f"Left out {(~kept).sum():,} traces of under {max(min_samples, 1):,} samples.")
+        notes.append(f"Left out {(~kept).sum():,} traces of under {fewest:,} samples.")
     samples, longest = int(lengths[kept].min()), int(lengths.max())
     if samples < longest:
         notes.append(
@@ -69,115 +127,75 @@ def import_run(
         )
     if samples < longest or not kept.all():
         columns["lengths"] = lengths
-    doubts = find_doubts(columns, kept)
+    doubts = source.doubts + find_doubts(columns, kept)
     columns = {name: column[kept] for name, column in columns.items()}
-    arrays = [array for array in arrays if array.shape[-1] >= samples]
-    total = int(kept.sum())
+    blocks = [block for block in source.blocks if block.samples >= samples]
 
-    with sole_writer(output):
-        refuse_existing(output, force)
-        spread = _spread_of_traces(arrays, samples, total)
-        details = {
-            "channel": _complete(info.channel or Channel(), spread),
-            "fixed_input": _fixed_input(columns),
-            "sources": [str(path) for path in paths],
-            "notes": notes,
-            "doubts": doubts,
-        }
-        like = columns | {"traces": spread}
-        with (
-            creating(output, info.model_copy(update=details), total, like, {}) as writer,
-            progress("Importing", total) as reached,
-        ):
-            for traces in _batches(arrays, samples):
-                rows = slice(writer.committed, writer.committed + len(traces))
-                writer.commit(
-                    {name: column[rows] for name, column in columns.items()} | {"traces": traces}
-                )
-                reached(rows.stop)
+    channel = complete_channel(
+        source, options.known.channel or Channel(), spread_of_traces(blocks, samples)
+    )
+    details = {
+        "channel": channel,
+        "sample_rate_hz": options.known.sample_rate_hz or source.sample_rate_hz,
+        "fixed_input": _fixed_input(columns),
+        "sources": [str(path) for path in paths],
+        "notes": notes,
+        "doubts": doubts,
+    }
+    return _Content(options.known.model_copy(update=details), blocks, samples, columns)
 
 
-def _refuse_repeats(sources: Sequence[Source], paths: Sequence[Path]) -> None:
-    seen: dict[bytes, Path] = {}
-    for source, path in zip(sources, paths, strict=True):
-        rows = (row for array in source.arrays for row in np.atleast_2d(array.mapped()))
-        start = hashlib.sha256(b"".join(map(np.ndarray.tobytes, islice(rows, 16)))).digest()
-        if start in seen:
-            raise InputError(
-                f"{seen[start]} and {path} hold the same traces, which would count twice"
+def _restored(source: Source, exported: Exported, added: Columns, options: Options) -> _Content:
+    """The run as it was before its export, but for what the user gives now."""
+    info, known, samples = exported.info, options.known, source.blocks[0].samples
+    if samples < options.min_samples:
+        raise InputError(f"no trace has {options.min_samples:,} samples or more")
+    columns: dict[str, Any] = {**exported.columns, **added}
+    changes = known.model_dump(include={"sample_rate_hz", "clock_hz"}, exclude_none=True)
+    if known.channel and (given := known.channel.model_dump(exclude_unset=True)):
+        changes["channel"] = (info.channel or Channel()).model_copy(update=given)
+    if options.fixed:
+        columns["labels"], rule = derive_labels(options.fixed, columns)
+        changes["notes"] = [*info.notes, rule]
+    if added or options.fixed:
+        checked = (*INPUTS, KEY, "labels")
+        small = {name: columns[name][:] for name in checked if name in columns}
+        doubts = info.doubts + find_doubts(small, np.ones(source.count, bool))
+        if not info.campaign:
+            changes["fixed_input"] = _fixed_input(small)
+        elif not np.array_equal(small.get("labels", []), exported.columns.get("labels", [])):
+            doubts.append("The labels are not those of the capture. Import again without them.")
+        changes["doubts"] = list(dict.fromkeys(doubts))
+
+    blocks = [replace(block, dtype=exported.sample_type) for block in source.blocks]
+    if exact := columns.pop("traces", None):
+        blocks = [Block(source.name, len(exact), samples, exact.dtype, exact.__getitem__)]
+    return _Content(info.model_copy(update=changes), blocks, samples, columns, exported.control)
+
+
+def _write(output: Path, content: _Content) -> None:
+    columns, total = content.columns, sum(block.count for block in content.blocks)
+    kind = content.blocks[0].dtype.newbyteorder("=")
+    like = {**columns, "traces": np.empty((0, content.samples), kind)}
+    with (
+        creating(output, content.info, total, like, content.control) as writer,
+        progress("Importing", total) as reached,
+    ):
+        for traces in batches(content.blocks, content.samples):
+            rows = slice(writer.committed, writer.committed + len(traces))
+            writer.commit(
+                {name: column[rows] for name, column in columns.items()} | {"traces": traces}
             )
-        seen[start] = path
+            reached(rows.stop)
 
 
-def _join_columns(sources: Sequence[Source], paths: Sequence[Path]) -> Columns:
-    joined = {}
-    for name in dict.fromkeys(name for source in sources for name in source.columns):
-        for source, path in zip(sources, paths, strict=True):
-            if name not in source.columns:
-                raise InputError(f"{path} has no {name}, but other sources do; import it apart")
-        parts = [source.columns[name] for source in sources]
-        if len({part.shape[1:] for part in parts}) > 1:
-            raise InputError(f"the sources are different campaigns: their {name} differ in length")
-        joined[name] = np.concatenate(parts)
-    return joined
-
-
-def _rows(array: StoredArray, rows: slice, samples: int) -> NDArray[Any]:
-    """A copy, so that the pages of a large file do not stay mapped."""
-    traces = np.atleast_2d(array.mapped())[rows, :samples]
-    traces = np.array(traces, array.dtype.newbyteorder("="), order="C")
-    if traces.dtype.kind == "f" and not np.isfinite(traces).all():
-        row, sample = np.argwhere(~np.isfinite(traces))[0]
-        trace = range(trace_count(array))[rows][row] if len(array.shape) == 2 else array.index
-        raise InputError(f"{array.path}: trace {trace} holds NaN or infinity at sample {sample}")
-    return traces
-
-
-def _batch_rows(arrays: Sequence[StoredArray], samples: int) -> int:
-    return max(1, BATCH_BYTES // (samples * arrays[0].dtype.itemsize))
-
-
-def _batches(arrays: Sequence[StoredArray], samples: int) -> Iterator[NDArray[Any]]:
-    step, parts, count = _batch_rows(arrays, samples), [], 0
-    for array in arrays:
-        for start in range(0, trace_count(array), step):
-            parts.append(_rows(array, slice(start, start + step), samples))
-            count += len(parts[-1])
-            if count >= step:
-                yield np.concatenate(parts)
-                parts, count = [], 0
-    if parts:
-        yield np.concatenate(parts)
-
-
-def _spread_of_traces(arrays: Sequence[StoredArray], samples: int, total: int) -> NDArray[Any]:
-    """About a batch of traces, taken evenly from the whole set."""
-    stride, parts, before = -(-total // _batch_rows(arrays, samples)), [], 0
-    for array in arrays:
-        if (first := -before % stride) < trace_count(array):
-            parts.append(_rows(array, slice(first, None, stride), samples))
-        before += trace_count(array)
-    return np.concatenate(parts)
-
-
-def _complete(channel: Channel, traces: NDArray[Any]) -> Channel:
-    limits: tuple[Any, Any] = channel.limits or infer_limits(traces)
-    if traces.dtype.kind in "iu":
-        ends = np.iinfo(traces.dtype)
-        limits = max(int(limits[0]), ends.min), min(int(limits[1]), ends.max)
-    if channel.limits and limits[0] >= limits[1]:
-        raise InputError(f"the ADC range {channel.limits} must rise, and fit {traces.dtype}")
-    scale = channel.volts_per_code
-    if scale is None and traces.dtype.kind == "f":
-        scale = 1.0  # floats are taken as volts
-    return channel.model_copy(update={"limits": limits, "volts_per_code": scale})
-
-
-def _fixed_input(columns: Columns) -> str | None:
-    """Known only if the whole fixed class has one input, or for masked inputs, one output."""
-    for name in INPUTS:
+def _fixed_input(columns: Mapping[str, NDArray[Any]]) -> str | None:
+    """Known only if the fixed class has one key or input, or for masked inputs, one output."""
+    constant = {}
+    for name in (*INPUTS, KEY):
         if "labels" in columns and name in columns:
             rows = columns[name][columns["labels"] == 0]
             if len(rows) > 1 and (rows == rows[0]).all():
-                return hashlib.sha256(rows[0].tobytes()).hexdigest()
-    return None
+                constant[name] = rows[0].tobytes()
+    value = next((constant[name] for name in INPUTS if name in constant), b"")
+    return hashlib.sha256(value + constant.get(KEY, b"")).hexdigest() if constant else None

@@ -6,10 +6,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fobos.errors import InputError
+from fobos.store.info import Channel
+from fobos.store.source import Source
+
 _PILE_UP_SIGMAS = 4
 _CODE_BITS = range(7, 25)
 _FEWEST_LEVELS = 16  # with fewer, the values are no ADC's, and sit at their extremes by nature
 _NORMALISED_END = 0.5  # ChipWhisperer scales its codes to this, either way
+
+
+def complete_channel(source: Source, given: Channel, traces: NDArray[Any]) -> Channel:
+    """What the user gives, then what the files say, then what these traces show."""
+    channel = source.channel.model_copy(update=given.model_dump(exclude_unset=True))
+    limits: tuple[Any, Any] = given.limits or infer_limits(traces)
+    if (stated := source.channel.limits) and not given.limits:
+        # An amplifier may saturate before the ADC does.
+        limits = max(limits[0], stated[0]), min(limits[1], stated[1])
+    if traces.dtype.kind in "iu":
+        ends = np.iinfo(traces.dtype)
+        limits = max(int(limits[0]), ends.min), min(int(limits[1]), ends.max)
+    if given.limits and limits[0] >= limits[1]:
+        raise InputError(f"the ADC range {given.limits} must rise, and fit {traces.dtype}")
+    scale = channel.volts_per_code
+    if scale is None and traces.dtype.kind == "f" and source.floats_are_volts:
+        scale = 1.0
+    return channel.model_copy(update={"limits": limits, "volts_per_code": scale})
 
 
 def infer_limits(traces: NDArray[Any]) -> tuple[Any, Any]:

@@ -28,6 +28,9 @@ class StoredArray:
         order: Any = "F" if self.fortran_order else "C"
         return np.memmap(self.path, self.dtype, "r", self.offset, self.shape, order)
 
+    def values(self, key: Any) -> NDArray[Any]:
+        return np.asarray(self.mapped()[key])
+
 
 def list_arrays(path: Path) -> list[StoredArray]:
     """Reads the headers alone. numpy.load would give a chain's first array, and no sign of more."""
@@ -42,7 +45,7 @@ def list_arrays(path: Path) -> list[StoredArray]:
                     shape, fortran_order, dtype = npy_format.read_array_header_1_0(file)
                 else:
                     shape, fortran_order, dtype = npy_format.read_array_header_2_0(file)
-            except (ValueError, TokenError):
+            except (ValueError, SyntaxError, TokenError):
                 cause = "is cut short or damaged" if arrays else "is not in the .npy format"
                 raise InputError(f"{where} {cause}") from None
             if dtype.kind not in "biuf":

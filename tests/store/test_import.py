@@ -119,7 +119,7 @@ def test_bad_labels_are_refused(cli, tmp_path, labels, cause):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"", "not in the .npy format"),
+        (b"", "is empty"),
         (pickle.dumps(TRACES), "not in the .npy format"),
         (chain(np.array([[1, 2], [3]], object)), "not plain numbers"),
         (chain(*TRACES)[:-1], "array 6 is cut short"),

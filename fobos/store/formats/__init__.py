@@ -1,0 +1,106 @@
+"""Other tools' formats, one a module. A reader is `read(path, request) -> Source`."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from fobos.errors import InputError
+from fobos.progress import progress
+from fobos.store.formats import chipwhisperer, fobos_folder, hdf5, matlab, npy, trs
+from fobos.store.joining import join, natural_order
+from fobos.store.source import NoSuchChannel, Request, Source, decoding
+
+_HEAD_BYTES = 64
+
+
+class Format(NamedTuple):
+    name: str
+    suffixes: str
+    start: bytes | None
+    """A pattern for the first bytes. It counts for more than the suffix, which makers share."""
+    read: Callable[[Path, Request], Source]
+    options: str = ""
+
+
+FORMATS = (
+    Format("a .npy file", ".npy", rb"\x93NUMPY", chipwhisperer.read_npy, "transpose"),
+    Format("a ChipWhisperer project", ".cwp", None, chipwhisperer.read_project),
+    Format("a zipped ChipWhisperer project", ".zip", None, chipwhisperer.read_zip),
+    Format("a .trs file", ".trs", None, trs.read),
+    Format("a .npz file", ".npz", None, npy.read_archive, "dataset transpose"),
+    Format("a MATLAB file", ".mat", rb"MATLAB \d", matlab.read, "dataset transpose"),
+    Format("an HDF5 file", ".h5 .hdf5 .ets", rb"\x89HDF", hdf5.read, "dataset transpose channel"),
+)
+SUFFIXES = {suffix: format for format in reversed(FORMATS) for suffix in format.suffixes.split()}
+
+
+def open_source(path: Path, request: Request) -> Source:
+    format = _folder_format(path) if path.is_dir() else _file_format(path)
+    if format is None:
+        return _read_files(path, request)
+    for option in "dataset", "channel", "transpose":
+        if getattr(request, option) and option not in format.options:
+            raise InputError(f"{path} is {format.name}, to which --{option} does not apply")
+    with decoding(path, format.name):
+        return format.read(path, request)
+
+
+def _file_format(path: Path) -> Format:
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if not head:
+        raise InputError(f"{path} is empty")
+    for format in FORMATS:
+        if format.start and re.match(format.start, head, re.DOTALL):
+            return format
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"{path} is in no format that fobos reads: {' '.join(sorted(SUFFIXES))}")
+    return SUFFIXES[path.suffix.lower()]
+
+
+def _folder_format(folder: Path) -> Format | None:
+    if fobos_folder.traces_file(folder):
+        return Format("a FOBOS capture", "", None, fobos_folder.read)
+    if chipwhisperer.holds_project(folder):
+        return Format("a ChipWhisperer project", "", None, chipwhisperer.read_folder)
+    return None
+
+
+def _read_files(folder: Path, request: Request) -> Source:
+    """A folder of files of one kind, in the order of their numbers."""
+    files = [
+        file
+        for file in sorted(folder.iterdir(), key=natural_order)
+        if file.suffix.lower() in SUFFIXES and file.is_file() and not file.name.startswith(".")
+        if file.resolve() not in request.not_traces
+    ]
+    # Text beside other files is notes or labels.
+    files = [file for file in files if file.suffix.lower() != ".txt"] or files
+    if not files:
+        raise InputError(
+            f"{folder} holds no traces: no powerTraces.npy, no ChipWhisperer project "
+            "and no file in a format that fobos reads"
+        )
+    if len(suffixes := {file.suffix.lower() for file in files}) > 1:
+        raise InputError(
+            f"{folder} holds files of several kinds ({' '.join(sorted(suffixes))}); "
+            "name the files to import"
+        )
+    sources, passed_over = [], []
+    with progress(f"Reading {folder.name}", len(files)) as reached:
+        for done, file in enumerate(files, start=1):
+            try:
+                sources.append(open_source(file, request))
+            except NoSuchChannel as error:
+                passed_over.append(error)
+            reached(done)
+    if not sources:
+        raise passed_over[0]
+    source = join(str(folder), sources)
+    if len(files) > 1:
+        ends = (Path(sources[end].name).name for end in (0, -1))
+        source.notes.append(f"Read {len(sources):,} of {len(files):,} files, {' to '.join(ends)}.")
+    return source

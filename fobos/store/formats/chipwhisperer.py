@@ -1,0 +1,155 @@
+"""ChipWhisperer projects: a .cwp lists segments, each a .cfg and some .npy files of one prefix.
+
+A segment's knownkey.npy is a pickle, and is never opened; keylist.npy has the same key.
+"""
+
+import re
+import tempfile
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from fobos.errors import InputError
+from fobos.files import read_text
+from fobos.store.annotations import as_bytes
+from fobos.store.formats import npy
+from fobos.store.info import Channel
+from fobos.store.joining import join, natural_order
+from fobos.store.npy import read_arrays
+from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT, Request, Source
+
+_TRACES = "traces.npy"
+_COLUMNS = {
+    "textin.npy": PLAINTEXT,
+    "textins.npy": PLAINTEXT,
+    "textout.npy": CIPHERTEXT,
+    "keylist.npy": KEY,
+}
+# Samples are code / 2^bits - 0.5, so the highest of ten bits stays a step below 0.5.
+_LIMITS = (-0.5, 0.5 - 2**-10)
+
+
+def holds_project(folder: Path) -> bool:
+    return any(folder.glob("*.cwp")) or bool(_segments(folder))
+
+
+def read_npy(path: Path, request: Request) -> Source:
+    """A segment's traces have a spare row even when they are named alone."""
+    return _read_segment(path, request) if _config(path).is_file() else npy.read(path, request)
+
+
+def read_folder(folder: Path, request: Request) -> Source:
+    projects = sorted(folder.glob("*.cwp"))
+    if len(projects) > 1:
+        names = ", ".join(project.name for project in projects)
+        raise InputError(f"{folder} holds several projects; name one of {names}")
+    if projects:
+        return read_project(projects[0], request)
+    return join(str(folder), [_read_segment(traces, request) for traces in _segments(folder)])
+
+
+def read_project(path: Path, request: Request) -> Source:
+    settings, segments = _settings(path), []
+    for key, value in settings.items():
+        number = key.removeprefix("tracefile")
+        if not number.isdigit() or settings.get(f"enabled{number}", "").lower() == "false":
+            continue
+        # Old releases wrote absolute paths. The data's place beside the project never varies.
+        config = path.parent.joinpath(*_parts(value)[-3:])
+        if not config.is_file():
+            raise InputError(f"{path} lists {value}, which is missing")
+        prefix = "".join(_parts(_settings(config).get("prefix", ""))[-1:])
+        segments.append(_read_segment(config.with_name(prefix + _TRACES), request, config))
+    if not segments:
+        raise InputError(f"{path} lists no traces; is it a ChipWhisperer project?")
+    source = join(str(path), segments)
+    source.files.append(path)
+    return source
+
+
+def read_zip(path: Path, request: Request) -> Source:
+    folder = Path(tempfile.mkdtemp(dir=request.scratch))
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            parts = _parts(member.filename)
+            is_needed = member.filename.endswith((".cwp", ".cfg", _TRACES, *_COLUMNS))
+            if is_needed and parts and not parts[-1].startswith("._"):  # macOS adds those
+                npy.unpack(archive, member, folder.joinpath(*parts))
+    homes = [folder, *sorted(inner for inner in folder.rglob("*") if inner.is_dir())]
+    homes = [home for home in homes if any(home.glob("*.cwp"))] or [*filter(_segments, homes)]
+    if len(homes) != 1:
+        raise InputError(f"{path} holds {len(homes) or 'no'} ChipWhisperer projects, not one")
+    try:
+        source = read_folder(homes[0], request)
+    except InputError as error:
+        raise InputError(str(error).replace(str(folder), str(path))) from None
+    blocks = [replace(block, origin=str(path)) for block in source.blocks]
+    return replace(source, name=str(path), blocks=blocks, files=[path])
+
+
+def _parts(name: str) -> list[str]:
+    """Of a path from any system, without those that could lead out of a folder."""
+    return [part for part in re.split(r"[\\/:]", name) if part.strip(". ")]
+
+
+def _settings(path: Path) -> dict[str, str]:
+    pairs = (line.partition("=") for line in read_text(path).splitlines())
+    return {key.strip(): value.strip().strip("\"'") for key, _, value in pairs}
+
+
+def _config(traces: Path) -> Path:
+    return traces.with_name(f"config_{traces.name.removesuffix(_TRACES)}.cfg")
+
+
+def _beside(traces: Path, ending: str) -> Path:
+    return traces.with_name(traces.name.removesuffix(_TRACES) + ending)
+
+
+def _segments(folder: Path) -> list[Path]:
+    """The courses save the same arrays with no .cfg."""
+    found = [file for home in (folder, folder / "traces") for file in home.glob(f"*{_TRACES}")]
+    return [
+        traces
+        for traces in sorted(found, key=natural_order)
+        if _config(traces).is_file() or any(_beside(traces, name).is_file() for name in _COLUMNS)
+    ]
+
+
+def _read_segment(traces: Path, request: Request, config: Path | None = None) -> Source:
+    if not traces.is_file():
+        raise InputError(f"{traces} is missing from its project")
+    source, config = npy.read(traces, request), config or _config(traces)
+    block = source.blocks[0]
+    if config.is_file():
+        settings = _settings(config)
+        count = settings.get("numTraces", "")
+        if not count.isdigit() or not 0 < int(count) <= block.count:
+            raise InputError(
+                f"{config}: numTraces is {count or 'missing'}, "
+                f"but {traces.name} has {block.count:,} rows"
+            )
+        whole, kept = block.read, range(int(count))
+        source.blocks = [
+            replace(block, count=len(kept), read=lambda rows: whole(slice(len(kept)))[rows])
+        ]
+        source.sample_rate_hz = max(float(settings.get("scopeSampleRate", 0)), 0) or None
+        source.files.append(config)
+    if block.dtype.kind == "f" and np.abs(block.read(slice(16))).max() <= 0.5:
+        source.channel, source.floats_are_volts = Channel(limits=_LIMITS), False
+        source.notes.append("Samples are fractions of ChipWhisperer's ADC range, not volts.")
+
+    for ending, name in _COLUMNS.items():
+        if name in request.given or not (file := _beside(traces, ending)).is_file():
+            continue
+        source.files.append(file)
+        with file.open("rb") as start:
+            if b"'|O'" in start.read(128):  # a capture without this field saves a list of None
+                source.notes.append(f"{ending} is a pickle, and was not read.")
+                continue
+        rows = as_bytes(read_arrays(file), source.count, str(file))
+        if len(rows) != source.count:
+            raise InputError(f"{file} has {len(rows):,} rows for {source.count:,} traces")
+        source.columns[name] = rows
+    return source

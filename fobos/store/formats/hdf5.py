@@ -1,0 +1,106 @@
+"""Any HDF5 file: eShard's .ets, ASCAD, MATLAB 7.3, and the scope makers' own."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from fobos.errors import InputError
+from fobos.store.formats import datasets
+from fobos.store.info import FORMAT, Channel
+from fobos.store.joining import natural_order
+from fobos.store.record import GROUP
+from fobos.store.source import Request, Source, choose_channel, rate_of
+
+
+def read(path: Path, request: Request) -> Source:
+    catalog = list_datasets(path)
+    with h5py.File(path) as file:
+        if str(file.attrs.get("format")) == FORMAT:
+            raise InputError(f"{path} is a run already, and needs no import")
+        if request.dataset is None and "FileType/KeysightH5FileType" in file:
+            return _read_keysight(path, file["Waveforms"], catalog, request)
+        is_export = GROUP in file
+    if request.channel:
+        raise InputError(f"{path} has datasets, not channels; choose one with --dataset")
+    source = datasets.read(path, catalog, request)
+    source.record = path if is_export else None
+    return source
+
+
+def list_datasets(path: Path, matlab: bool = False) -> datasets.Catalog:
+    """A field of a compound dataset counts as a dataset below it. No link is followed."""
+    catalog = {}
+
+    def add(name: str, found: Any) -> None:
+        is_ours_or_matlabs = name.startswith((f"{GROUP}/", "#"))
+        if not isinstance(found, h5py.Dataset) or found.shape is None or is_ours_or_matlabs:
+            return
+        if matlab and (found.attrs.get("MATLAB_class") == b"char" or "MATLAB_empty" in found.attrs):
+            return
+        for field in found.dtype.names or [None]:
+            kind = found.dtype[field] if field else found.dtype
+            if kind.base.kind in "biuf" and not (matlab and field):  # those are complex numbers
+                shape = found.shape[::-1] if matlab else (*found.shape, *kind.shape)
+                values = _reader(path, name, field, matlab)
+                key = f"{name}/{field}" if field else name
+                catalog[key] = datasets.Dataset(shape, np.dtype(kind.base.str), values)
+
+    with h5py.File(path) as file:
+        file.visititems(add)
+    return catalog
+
+
+def _is_written(dataset: Any) -> bool:
+    """HDF5 gives zeros for what was never written, however much a header claims."""
+    if dataset.is_virtual or dataset.external:
+        return False
+    if dataset.chunks is None:
+        return bool(dataset.id.get_storage_size() >= dataset.nbytes)
+    counts = (-(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True))
+    return bool(dataset.id.get_num_chunks() >= math.prod(counts))
+
+
+def _reader(path: Path, name: str, field: str | None, matlab: bool) -> Any:
+    def values(key: Any) -> NDArray[Any]:
+        with h5py.File(path) as file:
+            dataset = file[name]
+            if not _is_written(dataset):
+                raise InputError(
+                    f"{path}: {name} claims the shape {dataset.shape}, but not all of it is stored"
+                )
+            fields = dataset.fields(field) if field else dataset
+            if key is Ellipsis:
+                whole = np.asarray(fields[()])
+                return whole.T if matlab else whole
+            rows, columns = key if isinstance(key, tuple) else (key, slice(None))
+            if matlab:  # it stores columns first
+                return np.asarray(dataset[columns, rows]).T
+            if dataset.ndim == 1:  # each element is an array
+                return np.asarray(fields[rows])[:, columns]
+            return np.asarray(fields[rows, columns])
+
+    return values
+
+
+def _read_keysight(
+    path: Path, waveforms: Any, catalog: datasets.Catalog, request: Request
+) -> Source:
+    """A group for each channel, and in it a dataset for each segment."""
+    names = list(waveforms)
+
+    def read_channel(index: int) -> Source:
+        group = waveforms[names[index]]
+        keys = [f"Waveforms/{names[index]}/{name}" for name in group if name.endswith("Data")]
+        keys.sort(key=lambda key: natural_order(Path(key)))
+        blocks = [datasets.as_block(f"{path}:{key}", catalog[key]) for key in keys]
+        source = Source(str(path), blocks, [path], sample_rate_hz=rate_of(group.attrs["XInc"]))
+        if blocks[0].dtype.kind != "f":  # floats are volts already
+            scale, offset = (float(group.attrs[name]) for name in ("YInc", "YOrg"))
+            source.channel = Channel(volts_per_code=scale, offset_volts=offset)
+        return source
+
+    return choose_channel(path, names, request, read_channel)

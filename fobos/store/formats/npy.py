@@ -1,0 +1,90 @@
+"""NumPy files: traces x samples, FOBOS's chain of one array a trace, or an archive of arrays."""
+
+import shutil
+import zipfile
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from fobos.errors import InputError
+from fobos.store.formats import datasets
+from fobos.store.npy import StoredArray, list_arrays
+from fobos.store.record import record_beside
+from fobos.store.source import Block, Request, Source, mapped
+
+
+def read(path: Path, request: Request) -> Source:
+    arrays = list_arrays(path)
+    for array in arrays:
+        if array.dtype.itemsize > 8:
+            raise InputError(f"{path}: {array.dtype} is not portable; save the traces as float64")
+        is_empty_matrix = len(array.shape) == 2 and 0 in array.shape
+        if len(array.shape) not in (1, 2) or array.dtype.kind == "b" or is_empty_matrix:
+            raise InputError(
+                f"{path}: traces must be numbers, traces x samples, "
+                f"not {array.dtype} of shape {array.shape}"
+            )
+    if len(kinds := {array.dtype.name for array in arrays}) > 1:
+        raise InputError(f"{path}: the traces are of different types: {', '.join(sorted(kinds))}")
+
+    blocks: list[Block] = []
+    for _, group in groupby(arrays, lambda array: (array.shape, array.dtype)):
+        alike = list(group)
+        if len(alike[0].shape) == 2:
+            blocks += [_matrix(array, request.transpose) for array in alike]
+        elif request.transpose:
+            raise InputError(f"{path} holds no matrix, so --transpose does not apply")
+        else:
+            evenly_spaced = len(set(np.diff([array.offset for array in alike]))) == 1
+            blocks += [_chain(alike)] if evenly_spaced else [_chain([array]) for array in alike]
+    return Source(str(path), blocks, [path], record=record_beside(path))
+
+
+def _matrix(array: StoredArray, transpose: bool) -> Block:
+    (rows, columns), size = array.shape, array.dtype.itemsize
+    down, across = (size, rows * size) if array.fortran_order else (columns * size, size)
+    if transpose:
+        return mapped(array.path, array.offset, (columns, rows), array.dtype, (across, down))
+    return mapped(array.path, array.offset, (rows, columns), array.dtype, (down, across))
+
+
+def _chain(arrays: list[StoredArray]) -> Block:
+    first, count = arrays[0], len(arrays)
+    if not first.shape[0]:
+        nothing = np.zeros((count, 0), first.dtype)
+        return Block(str(first.path), count, 0, first.dtype, nothing.__getitem__)
+    strides = (arrays[1].offset - first.offset if count > 1 else 0, first.dtype.itemsize)
+    block = mapped(first.path, first.offset, (count, first.shape[0]), first.dtype, strides)
+    return replace(block, first=first.index)
+
+
+def read_archive(path: Path, request: Request) -> Source:
+    return datasets.read(path, list_archive(path, request), request)
+
+
+def list_archive(path: Path, request: Request) -> datasets.Catalog:
+    catalog = {}
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            unpack(archive, member, file := request.scratch_file())
+            try:
+                array = list_arrays(file)[0]
+            except InputError:
+                continue  # text or pickled objects
+            name = member.filename.removesuffix(".npy")
+            catalog[name] = datasets.Dataset(array.shape, array.dtype, array.values)
+    return catalog
+
+
+def unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) -> None:
+    """The caller chooses the target, so the member's name decides nothing."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if member.file_size > shutil.disk_usage(target.parent).free:
+        raise InputError(
+            f"{archive.filename}: {member.filename} unpacks to {member.file_size / 1e9:,.1f} GB, "
+            "which is more than the disk has free"
+        )
+    with archive.open(member) as packed, target.open("wb") as file:
+        shutil.copyfileobj(packed, file)

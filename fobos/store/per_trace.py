@@ -1,0 +1,106 @@
+"""What the user adds to the traces: labels, plaintexts, ciphertexts and keys."""
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from fobos.ciphers import Bytes
+from fobos.errors import InputError
+from fobos.store.annotations import as_bytes, as_labels, parse_hex, read_byte_rows, read_labels
+from fobos.store.doubts import has_commonest_value
+from fobos.store.formats import datasets, hdf5, matlab, npy
+from fobos.store.npy import read_arrays
+from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT, Request, Source, decoding
+
+_FIELDS = {"plaintext": PLAINTEXT, "ciphertext": CIPHERTEXT, "key": KEY}
+_RULE = re.compile(rf"({'|'.join(_FIELDS)})(?:\[([0-9]+)\])?(?:=(.+))?")
+_SMALLEST_FIXED_SHARE = 0.1
+
+
+def split_place(place: str) -> tuple[Path, str | None]:
+    """FILE or FILE:DATASET. A file's own name may have a colon."""
+    file, _, dataset = place.rpartition(":")
+    if not Path(place).exists() and Path(file).is_file():
+        return Path(file), dataset
+    return Path(place), None
+
+
+def read_column(column: str, place: str, source: Source, request: Request) -> Bytes:
+    path, dataset = split_place(place)
+    count, what = source.count, column.rpartition("/")[2].removesuffix("s") + "s"
+    if not path.is_file():
+        if column == KEY and (key := parse_hex(place)):
+            return np.tile(np.frombuffer(key, np.uint8), (count, 1))
+        raise InputError(f"{place} is not a file" + ", nor whole bytes in hex" * (column == KEY))
+
+    values = _read_array(column, path, dataset, request)
+    if column == "labels":
+        rows = read_labels(path) if values is None else as_labels(values, place)
+    elif values is not None:
+        rows = as_bytes(values, count, place, one_for_all=column == KEY)
+    elif len(rows := read_byte_rows(path)) == 1 and column == KEY:
+        rows = np.tile(rows, (count, 1))
+    if len(rows) != count:
+        turned = len(rows) == source.blocks[0].samples
+        raise InputError(
+            f"{place} has {len(rows):,} {what} for {count:,} traces"
+            + "; if each column is a trace, give --transpose" * turned
+        )
+    return rows
+
+
+def _read_array(
+    column: str, path: Path, dataset: str | None, request: Request
+) -> NDArray[Any] | None:
+    """None for a text file."""
+    with decoding(path, "a file of arrays"):
+        if path.suffix.lower() == ".mat":
+            catalog = matlab.list_variables(path, request)
+        elif path.suffix.lower() == ".npz":
+            catalog = npy.list_archive(path, request)
+        elif h5py.is_hdf5(path):
+            catalog = hdf5.list_datasets(path)
+        elif dataset is not None:
+            raise InputError(f"{path} has no datasets, so :{dataset} does not apply")
+        else:
+            return read_arrays(path) if path.suffix.lower() == ".npy" else None
+        named = [name for name in catalog if datasets.leaf(name) in datasets.NAMES[column]]
+        arrays = [name for name in catalog if math.prod(catalog[name].shape) > 1]
+        name = datasets.choose(path, catalog, dataset, [named, arrays], f"{path.name}:NAME")
+        return catalog[name].values(...)
+
+
+def derive_labels(rule: str, columns: dict[str, Any]) -> tuple[Bytes, str]:
+    """The labels and a note, from FIELD, FIELD=HEX, FIELD[BYTE] or FIELD[BYTE]=HEX."""
+    match = _RULE.fullmatch(rule.strip().lower())
+    value = parse_hex(match[3]) if match and match[3] else None
+    if not match or (match[3] and not value):
+        raise InputError(
+            f"--fixed {rule} is not understood; write key, plaintext or ciphertext, "
+            "as in key, key=2b7e1516... or plaintext[0]=00"
+        )
+    field = match[1]
+    if _FIELDS[field] not in columns:
+        raise InputError(f"the traces come with no {field}; give --{field}")
+    rows = columns[_FIELDS[field]][:]
+    size = rows.shape[1]
+    if match[2]:
+        field = f"{field}[{match[2]}]"
+        rows = rows[:, int(match[2]) :][:, : len(value or b" ")]
+    if not rows.size or (value and len(value) != rows.shape[1]):
+        raise InputError(f"--fixed {rule} does not fit a {match[1]} of {size} bytes")
+
+    fixed = (rows == [*value]).all(axis=1) if value else has_commonest_value(rows)
+    if fixed.all() or not fixed.any():
+        raise InputError(
+            f"--fixed {rule} holds for {'all' if fixed.any() else 'none'} of the traces"
+        )
+    if not value and (fixed.sum() < 2 or fixed.mean() < _SMALLEST_FIXED_SHARE):
+        raise InputError(f"--fixed {rule}: no {field} is repeated in a tenth of the traces")
+    note = f"The fixed class is where {field} is {rows[fixed.argmax()].tobytes().hex()}."
+    return (~fixed).astype(np.uint8), note

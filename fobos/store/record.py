@@ -1,0 +1,121 @@
+"""The record of an export: all of a run that its format has no room for.
+
+It is the group /fobos of an HDF5 file, which is an .ets file itself or else lies beside the traces.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from fobos.errors import InputError
+from fobos.files import validate
+from fobos.progress import progress
+from fobos.store.blocks import batches
+from fobos.store.info import FORMAT_VERSION, RunInfo
+from fobos.store.run import CONTROL, Rows, Run
+from fobos.store.source import Source, decoding
+
+GROUP = "fobos"
+
+
+def record_path(traces: Path) -> Path:
+    return traces.with_name(f"{traces.name}.{GROUP}.h5")
+
+
+def record_beside(traces: Path) -> Path | None:
+    return record_path(traces) if record_path(traces).is_file() else None
+
+
+@dataclass(frozen=True)
+class Exported:
+    info: RunInfo
+    sample_type: np.dtype[Any]
+    columns: dict[str, Rows]
+    """With `traces` only if the format could not hold their values."""
+    control: dict[str, Rows]
+
+
+def write_record(path: Path, run: Run, info: RunInfo, digest: str, with_traces: bool) -> None:
+    """`digest` is the SHA-256 of the samples as the format holds them."""
+    with h5py.File(path, "a") as file:
+        group = file.create_group(GROUP)
+        group.attrs.update(
+            format_version=FORMAT_VERSION,
+            info=info.model_dump_json(),
+            sample_type=run.traces.dtype.name,
+            traces_sha256=digest,
+        )
+        for name, rows in run.control.items():
+            group[f"{CONTROL}/{name}"] = rows[:]
+        for name, rows in run.columns.items():
+            if name != "traces" or with_traces:
+                copy_column(group, name, run, rows)
+
+
+def copy_column(group: Any, name: str, run: Run, rows: Rows) -> None:
+    dataset = group.create_dataset(name, rows.shape, rows.dtype)
+    for batch in run.batches() if dataset.size else ():
+        dataset[batch] = rows[batch]
+
+
+@contextmanager
+def reading_record(source: Source) -> Iterator[Exported | None]:
+    """None if there is no record, or if the traces are no longer those that it describes."""
+    if source.record is None:
+        yield None
+        return
+    source.files.append(source.record)
+    with decoding(source.record, "the record of an export"):
+        file = h5py.File(source.record)
+    with file:
+        with decoding(source.record, "the record of an export"):
+            exported = _read(file[GROUP], source.record)
+            digest = file[GROUP].attrs["traces_sha256"]
+        if _describes(exported, digest, source):
+            yield exported
+        else:
+            source.doubts.append(
+                f"{Path(source.name).name} was changed after its export, so the run's control, "
+                f"timing and doubts in {source.record.name} no longer apply. Export it again."
+            )
+            yield None
+
+
+def _read(group: Any, path: Path) -> Exported:
+    if group.attrs["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{path} is from a later release; upgrade fobos")
+    info = validate(RunInfo, json.loads(group.attrs["info"]), str(path))
+    exported = Exported(info, np.dtype(group.attrs["sample_type"]), {}, {})
+
+    def add(name: str, found: Any) -> None:
+        if isinstance(found, h5py.Dataset):
+            home = exported.control if name.startswith(f"{CONTROL}/") else exported.columns
+            home[name.removeprefix(f"{CONTROL}/")] = Rows(found, len(found))
+
+    group.visititems(add)
+    return exported
+
+
+def _describes(exported: Exported, digest: str, source: Source) -> bool:
+    samples = source.blocks[0].samples
+    if any(len(rows) != source.count for rows in exported.columns.values()):
+        return False
+    if not samples or any(block.samples != samples for block in source.blocks):
+        return False
+    if "labels" in source.columns.keys() & exported.columns.keys() and not np.array_equal(
+        source.columns["labels"], exported.columns["labels"][:]
+    ):
+        return False
+    found, done = hashlib.sha256(), 0
+    with progress("Checking", source.count) as reached:
+        for traces in batches(source.blocks, samples):
+            found.update(traces.data)
+            reached(done := done + len(traces))
+    return found.hexdigest() == digest
