@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fobos.api.core_check import check_core
     from fobos.api.core_init import copy_example, init_core
     from fobos.api.cores import build_core
+    from fobos.api.cost import core_cost
     from fobos.api.lab import doctor, emulate
     from fobos.api.locate import locate
     from fobos.api.opening import open
@@ -26,6 +27,7 @@ _HOMES = {
     "check_core": "core_check",
     "copy_example": "core_init",
     "init_core": "core_init",
+    "core_cost": "cost",
     "doctor": "lab",
     "emulate": "lab",
     "locate": "locate",
@@ -46,6 +48,7 @@ __all__ = [
     "build_core",
     "check_core",
     "copy_example",
+    "core_cost",
     "cpa",
     "doctor",
     "emulate",

@@ -1,4 +1,4 @@
-"""fobos core init, fobos core list, fobos core build"""
+"""fobos core init, example, list, check, cost and build"""
 
 import shlex
 from pathlib import Path
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def core() -> None:
-    """List cipher cores, and build them for boards."""
+    """Describe and check cipher cores, measure their cost, and build them for boards."""
 
 
 @core.command()
@@ -104,6 +104,29 @@ def check(as_json: bool, **options: Any) -> int:
     values = {key: value for key, value in vars(result).items() if key != "first_failure"}
     common.show(as_json, values, lines)
     return int(result.failed > 0)
+
+
+placements_option = click.option(
+    "--placements",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Placement seeds to try for the maximum frequency; 3 unless given, and 0 skips nextpnr.",
+)
+
+
+@core.command()
+@click.argument("core")
+@placements_option
+@common.json_option
+def cost(as_json: bool, **options: Any) -> None:
+    """Measure CORE's area, speed and use of randomness.
+
+    Example: fobos core cost ascon-128-masked --placements 0
+    """
+    from fobos.report.cost import cost_lines
+
+    measured = fobos.core_cost(**options)
+    common.show(as_json, measured.model_dump(), cost_lines(measured))
 
 
 @core.command()

@@ -1,0 +1,28 @@
+"""A core's cost in words."""
+
+from fobos.verify.cost import Cost
+
+FAMILY_NAMES = {"spartan-6": "Spartan-6", "artix-7": "Artix-7", "ecp5": "ECP5"}
+
+
+def cost_lines(cost: Cost) -> list[str]:
+    facts = []
+    for family, area in cost.devices.items():
+        ram = f" ({area.ram_luts:,} as RAM)" if area.ram_luts else ""
+        text = f"{area.luts:,} LUTs{ram}, {area.flip_flops:,} flip-flops; {area.tool}"
+        facts.append((FAMILY_NAMES[family], text))
+        if timing := area.timing:
+            best = f"{timing.fmax_mhz:g} MHz, the best of {len(timing.by_seed_mhz)} placements"
+            facts.append(("", f"{best}; {timing.device}; {timing.tool}"))
+            if timing.throughput_mbps:
+                speed = f"{timing.throughput_mbps:,.1f} Mbit/s, {timing.mbps_per_lut:.3g} per LUT"
+                facts.append(("", speed))
+    if cost.cycles_per_block:
+        speed = f"{cost.cycles_per_block:g} cycles a {cost.block_bits}-bit block"
+        facts.append(("Speed", f"{speed}, {cost.bits_per_cycle:.3g} bits a cycle; simulated"))
+        drawn = (
+            f"{cost.random_bits_per_cycle:.4g} bits a cycle on average, {cost.rdi_bits} at most, "
+            f"{cost.random_bits_per_block:,.0f} a block; simulated"
+        )
+        facts.append(("Randomness", drawn if cost.rdi_bits else "none"))
+    return [cost.core, *(f"  {name:12}{text}" for name, text in facts), *cost.notes]

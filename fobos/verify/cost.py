@@ -1,0 +1,141 @@
+"""What a core costs: area from Yosys, frequency from nextpnr, cycles and randomness simulated."""
+
+from fobos.cores import yosys
+from fobos.cores.boards import nextpnr
+from fobos.cores.boards.area import FAMILIES, Family, ecp5_netlist, measure_area
+from fobos.cores.description import Core
+from fobos.cores.synthesis import netlist_of
+from fobos.errors import CoreError, InputError
+from fobos.files import Record
+from fobos.jit import map_on_threads
+from fobos.progress import note
+from fobos.sim.simulator import Simulator
+from fobos.vectors.protocol import as_messages
+from fobos.vectors.recipe import Operation, Recipe, SizedChoice
+from fobos.vectors.source import VectorSource
+from fobos.verify.known_answers import check_known_answers
+from fobos.verify.scripts import Script, run_scripts
+from fobos.verify.timing import cycles_per_block
+
+_USUAL_PLACEMENTS = 3
+_MAX_PLACEMENTS = 100
+_BLOCKS = 16, 32  # both long enough to fill any pipeline
+
+
+class Timing(Record):
+    tool: str
+    device: str
+    fmax_mhz: float
+    """The best of `by_seed_mhz`."""
+    by_seed_mhz: list[float]
+    throughput_mbps: float | None
+    mbps_per_lut: float | None
+    """Per LUT of this device."""
+
+
+class DeviceCost(Record):
+    tool: str
+    luts: int
+    ram_luts: int
+    """Those of `luts` that serve as RAM."""
+    flip_flops: int
+    bits_per_cycle_per_lut: float | None
+    timing: Timing | None = None
+
+
+class Cost(Record):
+    """Speed and randomness are those of encrypting a long message; None if it takes none."""
+
+    core: str
+    luts: int
+    """On Spartan-6, like `flip_flops`."""
+    flip_flops: int
+    block_bits: int
+    cycles_per_block: float | None
+    bits_per_cycle: float | None
+    random_bits_per_cycle: float | None
+    """The average. A core need not draw in every cycle."""
+    random_bits_per_block: float | None
+    rdi_bits: int
+    """The width of the port, and so the most that one cycle draws."""
+    devices: dict[Family, DeviceCost]
+    notes: list[str]
+
+
+def settle_placements(given: int | None) -> int:
+    """Only a number that was asked for needs the optional nextpnr."""
+    if given is None and not nextpnr.is_installed():
+        note(f"The maximum frequency is left out. It {nextpnr.NEEDS_EXTRA}")
+        return 0
+    count = _USUAL_PLACEMENTS if given is None else given
+    if not 0 <= count <= _MAX_PLACEMENTS:
+        raise InputError(f"placements must be from 0 to {_MAX_PLACEMENTS}, not {count}")
+    if count:
+        nextpnr.tool_version()
+    return count
+
+
+def measure_cost(core: Core, placements: int) -> Cost:
+    simulator = Simulator(core, netlist_of(core.sources, core.top, core.parameters), "settled")
+    check_known_answers(simulator)
+    block_bits, notes = 8 * core.model.block_bytes, []
+    try:
+        cycles, random_bits = cycles_per_block(simulator), _random_bits_per_block(simulator)
+    except (CoreError, InputError) as error:
+        cycles = random_bits = None
+        notes.append(f"Its speed is unknown: {error}")
+    rate = block_bits / cycles if cycles else None
+
+    def on_device(family: Family) -> DeviceCost:
+        area = measure_area(core, family)
+        return DeviceCost(
+            tool=yosys.tool_version(),
+            **vars(area),
+            bits_per_cycle_per_lut=rate and rate / area.luts,
+        )
+
+    devices = dict(zip(FAMILIES, map_on_threads(on_device, FAMILIES), strict=True))
+    if placements:
+        timing = _timing(core, placements, rate, devices["ecp5"].luts)
+        devices["ecp5"] = devices["ecp5"].model_copy(update={"timing": timing})
+    return Cost(
+        core=core.name,
+        luts=devices["spartan-6"].luts,
+        flip_flops=devices["spartan-6"].flip_flops,
+        block_bits=block_bits,
+        cycles_per_block=cycles,
+        bits_per_cycle=rate,
+        random_bits_per_cycle=random_bits / cycles if cycles and random_bits is not None else None,
+        random_bits_per_block=random_bits,
+        rdi_bits=core.random_bits,
+        devices=devices,
+        notes=notes,
+    )
+
+
+def _random_bits_per_block(simulator: Simulator) -> float:
+    """What one more block draws from rdi, counted by its handshakes."""
+    core, words = simulator.core, []
+    if not core.random_bits:
+        return 0
+    for blocks in _BLOCKS:
+        name, encryption = f"a message of {blocks} blocks", Operation(kind="encrypt")
+        recipe = Recipe(name=name, data=SizedChoice(blocks=blocks), operations=[encryption])
+        operations = VectorSource(core, recipe, 0, True).batch(range(1)).operations
+        (trial,) = run_scripts(simulator, [Script(name, as_messages(operations, core))])
+        words.append(simulator.run(trial.stimulus).rdi_words)
+    return core.random_bits * (words[1] - words[0]) / (_BLOCKS[1] - _BLOCKS[0])
+
+
+def _timing(core: Core, placements: int, bits_per_cycle: float | None, luts: int) -> Timing:
+    netlist, seeds = ecp5_netlist(core), range(1, placements + 1)
+    speeds = map_on_threads(lambda seed: nextpnr.core_fmax_mhz(core.name, netlist, seed), seeds)
+    throughput = bits_per_cycle and bits_per_cycle * max(speeds)
+    return Timing(
+        tool=nextpnr.tool_version(),
+        device=nextpnr.CORE_DEVICE,
+        fmax_mhz=max(speeds),
+        by_seed_mhz=speeds,
+        throughput_mbps=throughput,
+        mbps_per_lut=throughput and throughput / luts,
+    )
