@@ -1,4 +1,6 @@
-"""Ascon-128 v1.2 (Dobraunig, Eichlseder, Mendel and Schläffer)."""
+"""Ascon-128 v1.2 (Dobraunig, Eichlseder, Mendel and Schläffer) and NIST SP 800-232's successor."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,33 +9,56 @@ from fobos.ciphers.model import Bytes, Cipher
 
 Words = NDArray[np.uint64]  # words x traces
 
-RATE = 8  # bytes
-_IV = 0x80400C0600000000
 _ROTATIONS = np.array([[19, 61, 1, 10, 7], [28, 39, 6, 17, 41]], np.uint64)[:, :, None]
 
 
-def encrypt(key: Bytes, nonce: Bytes, ad: Bytes, plaintext: Bytes) -> tuple[Bytes, Bytes]:
-    key_words = _to_words(key)
-    state = np.vstack([np.full(len(key), _IV, np.uint64), key_words, _to_words(nonce)])
-    _permute(state, 12)
-    state[3:] ^= key_words
+@dataclass(frozen=True)
+class _Variant:
+    iv: int
+    rate: int  # words
+    block_rounds: int
+    word_type: str  # NumPy's name, which gives the byte order
+    padding: int
+    separator: int
 
-    if ad.shape[1]:
-        for block in _to_words(_pad(ad)):
-            state[0] ^= block
-            _permute(state, 6)
-    state[4] ^= 1
+    def model(self) -> Cipher:
+        return Cipher(16, 16, 16, 8 * self.rate, self.encrypt)
 
-    blocks = _to_words(_pad(plaintext))
-    for index, block in enumerate(blocks):
-        if index:
-            _permute(state, 6)
-        state[0] ^= block
-        blocks[index] = state[0]
+    def encrypt(self, key: Bytes, nonce: Bytes, ad: Bytes, plaintext: Bytes) -> tuple[Bytes, Bytes]:
+        key_words = self._words(key)
+        state = np.vstack([np.full(len(key), self.iv, np.uint64), key_words, self._words(nonce)])
+        _permute(state, 12)
+        state[3:] ^= key_words
 
-    state[1:3] ^= key_words
-    _permute(state, 12)
-    return _to_bytes(blocks)[:, : plaintext.shape[1]], _to_bytes(state[3:] ^ key_words)
+        if ad.shape[1]:
+            for block in self._blocks(ad):
+                state[: self.rate] ^= block
+                _permute(state, self.block_rounds)
+        state[4] ^= np.uint64(self.separator)
+
+        blocks = self._blocks(plaintext)
+        for index, block in enumerate(blocks):
+            if index:
+                _permute(state, self.block_rounds)
+            state[: self.rate] ^= block
+            block[:] = state[: self.rate]
+
+        state[self.rate : self.rate + 2] ^= key_words
+        _permute(state, 12)
+        ciphertext = self._bytes(np.vstack(blocks))[:, : plaintext.shape[1]]
+        return ciphertext, self._bytes(state[3:] ^ key_words)
+
+    def _blocks(self, data: Bytes) -> list[Words]:
+        length, block_bytes = data.shape[1], 8 * self.rate
+        padded = np.pad(data, ((0, 0), (0, block_bytes - length % block_bytes)))
+        padded[:, length] = self.padding
+        return np.split(self._words(padded), padded.shape[1] // block_bytes)
+
+    def _words(self, data: Bytes) -> Words:
+        return np.ascontiguousarray(data).view(self.word_type).T.astype(np.uint64, order="C")
+
+    def _bytes(self, words: Words) -> Bytes:
+        return words.T.astype(self.word_type, order="C").view(np.uint8)
 
 
 def _permute(x: Words, rounds: int) -> None:
@@ -47,19 +72,11 @@ def _permute(x: Words, rounds: int) -> None:
         x ^= near ^ far
 
 
-def _pad(data: Bytes) -> Bytes:
-    length = data.shape[1]
-    padded = np.pad(data, ((0, 0), (0, RATE - length % RATE)))
-    padded[:, length] = 0x80
-    return padded
-
-
-def _to_words(data: Bytes) -> Words:
-    return np.ascontiguousarray(data).view(">u8").T.astype(np.uint64, order="C")
-
-
-def _to_bytes(words: Words) -> Bytes:
-    return words.T.astype(">u8", order="C").view(np.uint8)
-
-
-MODELS = {"ascon-128": Cipher(16, 16, 16, RATE, encrypt)}
+MODELS = {
+    "ascon-128": _Variant(
+        0x80400C0600000000, rate=1, block_rounds=6, word_type=">u8", padding=0x80, separator=1
+    ).model(),
+    "ascon-aead128": _Variant(
+        0x00001000808C0001, rate=2, block_rounds=8, word_type="<u8", padding=1, separator=1 << 63
+    ).model(),
+}

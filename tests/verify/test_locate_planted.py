@@ -38,11 +38,11 @@ BUGS = {
     ),
     "one share overwrites another": Bug(
         "cores/ascon/ascon.v",
-        "  wire cipher_draws,",
+        "  wire has_randomness,",
         "  (* keep *) reg [W-1:0] seen_q, low_q; reg turn_q;"
         " always @(posedge clk) seen_q <= turn_q ? low_q : bdi[W+:W];\n"
         "  always @(posedge clk) {low_q, turn_q} <= {bdi[0+:W], !rst && !turn_q};\n"
-        "  wire cipher_draws,",
+        "  wire has_randomness,",
         "settled transitions",
     ),
     "mask reused": Bug(

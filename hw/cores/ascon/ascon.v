@@ -1,27 +1,30 @@
-// Ascon-128 v1.2 on the LWC hardware API: 64-bit datapath, W-bit buses (8, 16 or 32).
+// Ascon on the LWC hardware API, with W-bit buses (8, 16 or 32) and a DATAPATH of 32 or 64 bits.
+// AEAD128 = 0 is Ascon-128 v1.2, and AEAD128 = 1 is Ascon-AEAD128 of NIST SP 800-232.
 // SHARES = 1 is unprotected and ignores rdi. SHARES = 2 is the hybrid 2/3-share threshold
 // implementation. Claim: first order, with glitches and transitions, given fresh shares on pdi
 // and sdi and a fresh word on rdi after each transfer.
 // The first share of a word is the top W bits of its bus. Reset is synchronous.
 module ascon #(
-    parameter SHARES = 2,
-    parameter W      = 32
+    parameter SHARES   = 2,
+    parameter W        = 32,
+    parameter DATAPATH = 64,
+    parameter AEAD128  = 0
 ) (
-    input  wire                clk,
-    input  wire                rst,
-    input  wire [SHARES*W-1:0] pdi_data,
-    input  wire                pdi_valid,
-    output wire                pdi_ready,
-    input  wire [SHARES*W-1:0] sdi_data,
-    input  wire                sdi_valid,
-    output wire                sdi_ready,
-    output wire [SHARES*W-1:0] do_data,
-    output wire                do_valid,
-    input  wire                do_ready,
-    output wire                do_last,
-    input  wire [       191:0] rdi_data,
-    input  wire                rdi_valid,
-    output wire                rdi_ready
+    input  wire                  clk,
+    input  wire                  rst,
+    input  wire [  SHARES*W-1:0] pdi_data,
+    input  wire                  pdi_valid,
+    output wire                  pdi_ready,
+    input  wire [  SHARES*W-1:0] sdi_data,
+    input  wire                  sdi_valid,
+    output wire                  sdi_ready,
+    output wire [  SHARES*W-1:0] do_data,
+    output wire                  do_valid,
+    input  wire                  do_ready,
+    output wire                  do_last,
+    input  wire [3*DATAPATH-1:0] rdi_data,
+    input  wire                  rdi_valid,
+    output wire                  rdi_ready
 );
   wire [SHARES*W-1:0] bdi, bdo;
   wire [W-1:0] bdi_mask;
@@ -40,7 +43,7 @@ module ascon #(
       .has_randomness_o(has_randomness), .draws_i(draws)
   );
 
-  ascon_mode #(.SHARES(SHARES), .W(W)) cipher (
+  ascon_mode #(.SHARES(SHARES), .W(W), .DATAPATH(DATAPATH), .AEAD128(AEAD128)) cipher (
       .clk(clk), .rst(rst),
       .bdi_i(bdi), .bdi_mask_i(bdi_mask), .bdi_is_key_i(bdi_is_key), .bdi_eot_i(bdi_eot),
       .bdi_valid_i(bdi_valid), .bdi_ready_o(bdi_ready), .decrypt_i(decrypt),

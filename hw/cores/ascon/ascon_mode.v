@@ -1,33 +1,46 @@
-// The Ascon-128 v1.2 mode, between the API processors. It adds one W-bit word to the state a
+// The Ascon mode, between the API processors. It adds one W-bit word to the state a
 // cycle. All of it is linear and goes share by share; padding depends on lengths alone.
+// AEAD128 has a rate of two words, 8 rounds between blocks, and little-endian words.
 module ascon_mode #(
-    parameter SHARES = 2,
-    parameter W      = 32
+    parameter SHARES   = 2,
+    parameter W        = 32,
+    parameter DATAPATH = 64,
+    parameter AEAD128  = 0
 ) (
-    input  wire                clk,
-    input  wire                rst,
-    input  wire [SHARES*W-1:0] bdi_i,
-    input  wire [       W-1:0] bdi_mask_i,
-    input  wire                bdi_is_key_i,
-    input  wire                bdi_eot_i,
-    input  wire                bdi_valid_i,
-    output wire                bdi_ready_o,
-    input  wire                decrypt_i,
-    output wire [SHARES*W-1:0] bdo_o,
-    output wire                bdo_valid_o,
-    input  wire                bdo_ready_i,
-    input  wire [       191:0] rdi_data,
-    input  wire                rdi_valid,
-    output wire                rdi_ready
+    input  wire                  clk,
+    input  wire                  rst,
+    input  wire [  SHARES*W-1:0] bdi_i,
+    input  wire [         W-1:0] bdi_mask_i,
+    input  wire                  bdi_is_key_i,
+    input  wire                  bdi_eot_i,
+    input  wire                  bdi_valid_i,
+    output wire                  bdi_ready_o,
+    input  wire                  decrypt_i,
+    output wire [  SHARES*W-1:0] bdo_o,
+    output wire                  bdo_valid_o,
+    input  wire                  bdo_ready_i,
+    input  wire [3*DATAPATH-1:0] rdi_data,
+    input  wire                  rdi_valid,
+    output wire                  rdi_ready
 );
-  localparam [63:0] IV = 64'h80400c0600000000;
+  localparam NIST = AEAD128 != 0;
+  localparam [63:0] IV = NIST ? 64'h00001000808c0001 : 64'h80400c0600000000;
+  localparam [63:0] SEPARATOR = NIST ? 64'h8000000000000000 : 64'h1;
+  localparam RATE = NIST ? 2 : 1;  // state words
+  localparam [3:0] FIRST_BLOCK_ROUND = NIST ? 4 : 6;
   localparam PARTS = 64 / W;  // bus words in a state word
   localparam [3:0] IDLE = 0, FIRST_KEY = 1, NONCE = 2, SECOND_KEY = 3, AD = 4, SEPARATE = 5,
       MESSAGE = 6, FINAL_KEY = 7, TAG = 8;
 
+  // Between a state word and the order of its bytes on the bus, either way.
+  function [63:0] reorder(input [63:0] word);
+    integer i;
+    for (i = 0; i < 64; i = i + 8) reorder[i+:8] = NIST ? word[56-i+:8] : word[i+:8];
+  endfunction
+
   reg [3:0] state_q;
   reg [4:0] word_q;  // one-hot: the state word in turn
-  reg [PARTS-1:0] part_q;  // one-hot: the part of it, most significant first
+  reg [PARTS-1:0] part_q;  // one-hot: the part of it, first bytes first
   reg pad_q;  // the data ended on a whole word, so its padding is a word of its own
   reg has_ad_q;
 
@@ -39,7 +52,7 @@ module ascon_mode #(
 
   wire [W-1:0] mask = bdi_mask_i & {W{taking_bdi}};
   wire any_ad = state_q == AD && (has_ad_q || mask[W-1]);  // empty AD gets no block at all
-  wire [W-1:0] padding = ~mask & {1'b1, mask[W-1:1]} & {W{in_message || any_ad}};
+  wire [W-1:0] padding = (~mask & {1'b1, mask[W-1:1]} & {W{in_message || any_ad}}) >> (NIST ? 7 : 0);
   wire has_output = in_tag || (in_message && mask[W-1]);
   wire has_input = !busy && (bdi_valid_i || !(taking_bdi || idle));
   wire output_free = !has_output || bdo_ready_i;
@@ -49,12 +62,14 @@ module ascon_mode #(
   wire clear = idle && !bdi_is_key_i && fire;
   wire closes = absorbing && !mask[0];
   wire word_end = part_q[PARTS-1];
-  wire pair_end = word_end && (word_q[2] || word_q[4]);  // keys, nonce and tag fill two words
+  wire block_end = word_end && (RATE == 1 || word_q[RATE-1]);
+  // Keys, nonce and tag fill two words. The final key follows the rate.
+  wire pair_end = word_end && (NIST && state_q == FINAL_KEY ? word_q[3] : word_q[2] || word_q[4]);
   wire all_rounds = pair_end && (state_q == NONCE || state_q == FINAL_KEY);
-  wire half_rounds = closes ? any_ad : absorbing && word_end;
+  wire block_rounds = closes ? any_ad : absorbing && block_end;
 
   wire [SHARES*64-1:0] addend;
-  /* verilator lint_off UNUSEDSIGNAL */  // words 1 and 2 never leave the permutation
+  /* verilator lint_off UNUSEDSIGNAL */  // only the rate and the tag leave the permutation
   wire [SHARES*320-1:0] state;
   /* verilator lint_on UNUSEDSIGNAL */
 
@@ -70,9 +85,10 @@ module ascon_mode #(
       always @(posedge clk)
         if (fire && (loading_key || adding_key || in_tag)) key_q <= {key_q[127-W:0], idle ? bdi : key};
 
-      wire [63:0] exposed = (state[s*320+256+:64] & {64{in_message && !busy}})
+      wire [63:0] exposed = reorder((state[s*320+256+:64] & {64{in_message && !busy && (RATE == 1 || word_q[0])}})
+          | (state[s*320+192+:64] & {64{RATE == 2 && in_message && !busy && word_q[1]}})
           | (state[s*320+64+:64] & {64{in_tag && !busy && word_q[3]}})
-          | (state[s*320+:64] & {64{in_tag && !busy && word_q[4]}});
+          | (state[s*320+:64] & {64{in_tag && !busy && word_q[4]}}));
       reg [W-1:0] stream;
       integer i;
       always @* begin
@@ -88,15 +104,16 @@ module ascon_mode #(
         assign placed[63-p*W-:W] = absorbed & {W{part_q[p]}};
       end
 
-      assign addend[s*64+:64] = placed ^ (((IV & {64{idle}}) | {63'h0, state_q == SEPARATE}) & {64{TOP}});
+      assign addend[s*64+:64] = reorder(placed)
+          ^ (((IV & {64{idle}}) | (SEPARATOR & {64{state_q == SEPARATE}})) & {64{TOP}});
       assign bdo_o[s*W+:W] = outgoing & {W{bdo_valid_o}};
     end
   endgenerate
 
-  ascon_permutation #(.SHARES(SHARES)) permutation (
+  ascon_permutation #(.SHARES(SHARES), .DATAPATH(DATAPATH)) permutation (
       .clk(clk), .rst(rst), .clear_i(clear),
       .add_i(word_q & {5{fire && !loading_key && !in_tag}}), .addend_i(addend),
-      .start_i(fire && (all_rounds || half_rounds)), .first_round_i(absorbing ? 4'd6 : 4'd0),
+      .start_i(fire && (all_rounds || block_rounds)), .first_round_i(absorbing ? FIRST_BLOCK_ROUND : 4'd0),
       .busy_o(busy), .state_o(state),
       .rdi_data(rdi_data), .rdi_valid(rdi_valid), .rdi_ready(rdi_ready)
   );
@@ -119,6 +136,7 @@ module ascon_mode #(
       pad_q    <= absorbing && !closes && bdi_eot_i;
       has_ad_q <= state_q == AD;
       if (word_end && !absorbing) word_q <= word_q << 1;
+      if (word_end && absorbing && RATE == 2) word_q <= {3'b000, word_q[0], word_q[1]};
       case (state_q)
         IDLE:       enter(FIRST_KEY, 1);
         FIRST_KEY:  if (pair_end) enter(NONCE, 3);
@@ -126,7 +144,7 @@ module ascon_mode #(
         SECOND_KEY: if (pair_end) enter(AD, 0);
         AD:         if (closes) enter(SEPARATE, 4);
         SEPARATE:   enter(MESSAGE, 0);
-        MESSAGE:    if (closes) enter(FINAL_KEY, 1);
+        MESSAGE:    if (closes) enter(FINAL_KEY, RATE);
         FINAL_KEY:  if (pair_end) enter(TAG, 3);
         default:    if (pair_end) enter(IDLE, 0);
       endcase

@@ -1,8 +1,10 @@
-// The Ascon state and permutation on a 64-bit datapath, with one 64-bit AND gadget.
-// A round takes 5 cycles plus the gadget's latency, and 192 fresh bits in each when masked.
+// The Ascon state and permutation with one AND gadget of DATAPATH bits (32 or 64).
+// A round takes 320 / DATAPATH cycles plus the gadget's latency, and 3 * DATAPATH fresh bits in
+// each when masked.
 // Without rdi_valid everything waits. clear_i, add_i and start_i are for when busy_o is low.
 module ascon_permutation #(
-    parameter SHARES = 2
+    parameter SHARES   = 2,
+    parameter DATAPATH = 64
 ) (
     input  wire                  clk,
     input  wire                  rst,
@@ -10,36 +12,37 @@ module ascon_permutation #(
     input  wire [           4:0] add_i,          // bit i: add addend_i to word i
     input  wire [ SHARES*64-1:0] addend_i,
     input  wire                  start_i,
-    input  wire [           3:0] first_round_i,  // 0 for 12 rounds, 6 for 6
+    input  wire [           3:0] first_round_i,  // 12 less the number of rounds
     output wire                  busy_o,
     output wire [SHARES*320-1:0] state_o,
-    input  wire [         191:0] rdi_data,
+    input  wire [3*DATAPATH-1:0] rdi_data,
     input  wire                  rdi_valid,
     output wire                  rdi_ready
 );
   localparam [3:0] LAST_ROUND = 11;
+  localparam D = DATAPATH, ANDS = 320 / D;  // uses of the gadget in a round
 
   reg busy_q;
   reg [3:0] round_q;
-  reg [4:0] issue_q;
+  reg [ANDS-1:0] issue_q;
 
   wire step = busy_q && rdi_valid;
-  wire [4:0] landing;
-  wire [SHARES*64-1:0] a, b, product;
+  wire [ANDS-1:0] landing;
+  wire [SHARES*D-1:0] a, b, product;
 
   genvar s;
   generate
     for (s = 0; s < SHARES; s = s + 1) begin : share
-      ascon_share #(.TOP(s == SHARES - 1)) linear (
+      ascon_share #(.TOP(s == SHARES - 1), .D(D)) linear (
           .clk(clk), .clear_i(clear_i), .add_i(add_i), .addend_i(addend_i[s*64+:64]),
-          .constant_i({~round_q, round_q}), .issue_i(issue_q), .a_o(a[s*64+:64]), .b_o(b[s*64+:64]),
-          .landing_i(landing & {5{step}}), .product_i(product[s*64+:64]),
+          .constant_i({~round_q, round_q}), .issue_i(issue_q), .a_o(a[s*D+:D]), .b_o(b[s*D+:D]),
+          .landing_i(landing & {ANDS{step}}), .product_i(product[s*D+:D]),
           .state_o(state_o[s*320+:320])
       );
     end
   endgenerate
 
-  masked_and #(.SHARES(SHARES), .W(64), .LABEL_W(5)) chi (
+  masked_and #(.SHARES(SHARES), .W(D), .LABEL_W(ANDS)) chi (
       .clk(clk), .rst(rst), .en_i(step), .rnd_i(rdi_data), .a_i(a), .b_i(b),
       .label_i(issue_q), .product_o(product), .label_o(landing)
   );
@@ -53,8 +56,8 @@ module ascon_permutation #(
       round_q <= first_round_i;
       issue_q <= 1;
     end else if (step) begin
-      issue_q <= {issue_q[3:0], landing[4] && round_q != LAST_ROUND};
-      if (landing[4]) begin
+      issue_q <= {issue_q[ANDS-2:0], landing[ANDS-1] && round_q != LAST_ROUND};
+      if (landing[ANDS-1]) begin
         round_q <= round_q + 4'd1;
         busy_q  <= round_q != LAST_ROUND;
       end
