@@ -36,8 +36,14 @@ module gcm_hash #(
     times_x = value >> 1 ^ (POLYNOMIAL & {128{value[0]}});
   endfunction
 
-  function [127:0] over_x(input [127:0] value);
-    over_x = {value[126:0], value[127]} ^ (POLYNOMIAL << 1 & {128{value[127]}});
+  function [127:0] over_x_to_lag(input [127:0] value);
+    reg [127:0] v;
+    integer i;
+    begin
+      v = value;
+      for (i = 0; i < LAG; i = i + 1) v = {v[126:0], v[127]} ^ (POLYNOMIAL << 1 & {128{v[127]}});
+      over_x_to_lag = v;
+    end
   endfunction
 
   reg busy_q, cleared_q;
@@ -75,7 +81,7 @@ module gcm_hash #(
       always @(posedge clk) begin
         if (absorb_i) factor_q <= {factor_q[95:0], sum};
 
-        if (step) y_q <= times_x(y_q) ^ (h & {128{late}}) ^ (over_x(over_x(h)) & {128{early}});
+        if (step) y_q <= times_x(y_q) ^ (h & {128{late}}) ^ (over_x_to_lag(h) & {128{early}});
         else if (absorb_i || read_i) y_q <= {y_q[95:0], seed};
       end
 
