@@ -1,7 +1,8 @@
 // The Ketje Jr v2 mode, between the API processors. A bus word is two blocks, each added as its
 // round begins. All of it is linear and goes share by share; framing depends on lengths alone.
-// Needs: a string's last segment is empty only if the string is, since a block's frame bits say
-// whether it is the last.
+//
+// A block's frame says whether it is the last, and a string may still end with an empty segment.
+// So a word is taken with its first block, and the second waits here until the next word shows.
 module ketje_mode #(
     parameter SHARES      = 2,
     parameter NONCE_BYTES = 10,
@@ -32,7 +33,10 @@ module ketje_mode #(
   reg [2:0] state_q;
   reg [3:0] rounds_q;  // that are left of a long permutation
   reg [5:0] word_q;  // of the nonce or the tag
-  reg second_q;  // the second block of a word
+  reg second_q;  // the second block of a word is in turn
+  reg [15:0] second_mask_q;
+  reg eot_q, sent_q;  // that word ends its string; its output has gone
+  reg decrypt_q;
 
   wire busy;
   wire running = rounds_q != 0;
@@ -41,19 +45,22 @@ module ketje_mode #(
   wire absorbing = (state_q == AD || in_message) && !running;
   wire squeezing = state_q == SQUEEZE && !running;
 
-  wire [15:0] mask = (second_q ? bdi_mask_i[15:0] : bdi_mask_i[31:16]) & {16{absorbing}};
-  wire word_end = second_q || !bdi_mask_i[15];
-  wire closes = absorbing && word_end && bdi_eot_i;
+  wire [15:0] mask = (second_q ? second_mask_q : bdi_mask_i[31:16]) & {16{absorbing}};
+  wire one_block = !bdi_mask_i[15], empty = !bdi_mask_i[31];
+  wire closes = absorbing && (second_q ? eot_q || empty : bdi_eot_i && one_block);
   wire strides = closes && in_message;
-  wire has_output = in_message && word_end && mask[15];
+  wire takes_bdi = absorbing && (!second_q || (!eot_q && empty));
+  wire has_input = bdi_valid_i || (second_q && eot_q);
+  wire has_output = in_message && (second_q ? !sent_q : one_block && !empty);
   wire output_free = !has_output || bdo_ready_i;
-  wire wants_round = running || squeezing || (absorbing && bdi_valid_i && output_free);
+  wire wants_round = running || squeezing || (absorbing && has_input && output_free);
   wire begins_round = wants_round && !busy && rdi_valid;
   wire loads = free && in_nonce && bdi_valid_i;
-  wire gives_tag = in_tag && bdo_valid_o && bdo_ready_i;
+  wire gives = bdo_valid_o && bdo_ready_i;
+  wire begins_word = begins_round && !running && !second_q;
 
   wire [7:0] frame = squeezing ? 8'h02 : {6'b000001, closes ^ in_message, in_message};
-  wire [23:0] framing = {mask[0] ? {16'h0, frame} : mask[8] ? {8'h0, frame, 8'h0} : {frame, 16'h0}} ^ 24'h08;
+  wire [23:0] framing = {frame & ~mask[15:8], frame & mask[15:8] & ~mask[7:0], frame & mask[7:0] | 8'h08};
 
   wire [SHARES*200-1:0] start;
   wire [SHARES*24-1:0] addend;
@@ -76,20 +83,20 @@ module ketje_mode #(
       localparam TOP = s == SHARES - 1;
       wire [31:0] bdi = bdi_i[s*32+:32];
       reg [95:0] key_q;
-      reg [15:0] first_q;  // of a word's two output blocks
+      reg [15:0] first_out_q, second_in_q;
 
       wire [79:0] nonce = {bdi, bdi, bdi[31:16]} & ~({80{1'b1}} >> 8 * NONCE_BYTES) & {80{in_nonce}};
       assign start[s*200+:200] = {8'h0, key_q, 8'h0, nonce, 8'h0} ^ (START_PADDING & {200{TOP}});
 
-      wire [15:0] incoming = (second_q ? bdi[15:0] : bdi[31:16]) & mask;
+      wire [15:0] incoming = (second_q ? second_in_q : bdi[31:16]) & mask;
       wire [15:0] outgoing = stream[s*16+:16] ^ incoming;
-      wire [15:0] absorbed = in_message && decrypt_i ? outgoing & mask : incoming;
+      wire [15:0] absorbed = in_message && decrypt_q ? outgoing & mask : incoming;
       assign addend[s*24+:24] = {absorbed, 8'h0} ^ (framing & {24{TOP && (absorbing || squeezing)}});
-      assign bdo_o[s*32+:32] = (second_q ? {first_q, outgoing} : {outgoing, 16'h0}) & {32{bdo_valid_o}};
+      assign bdo_o[s*32+:32] = (second_q ? {first_out_q, outgoing} : {outgoing, 16'h0}) & {32{bdo_valid_o}};
 
       always @(posedge clk) begin
         if (loads && bdi_is_key_i) key_q <= {key_q[63:0], bdi};
-        if (begins_round && !second_q && (in_message || squeezing)) first_q <= outgoing;
+        if (begins_word) {first_out_q, second_in_q} <= {outgoing, bdi[15:0]};
       end
     end
   endgenerate
@@ -101,6 +108,12 @@ module ketje_mode #(
       .rdi_data(rdi_data), .rdi_valid(rdi_valid), .rdi_ready(rdi_ready)
   );
 
+  always @(posedge clk) begin
+    if (loads) decrypt_q <= decrypt_i;
+    if (begins_word) {second_mask_q, eot_q} <= {bdi_mask_i[15:0], bdi_eot_i};
+    sent_q <= second_q && (sent_q || gives);
+  end
+
   always @(posedge clk)
     if (rst) begin
       state_q  <= NONCE;
@@ -110,18 +123,18 @@ module ketje_mode #(
     end else if (loads && !bdi_is_key_i) begin
       word_q <= bdi_eot_i ? 6'd0 : word_q + 6'd1;
       if (bdi_eot_i) {state_q, rounds_q} <= {AD, START_ROUNDS};
-    end else if (gives_tag) begin
+    end else if (gives && in_tag) begin
       // The tag check draws randomness, so the round behind a word waits until that word is gone.
       if (word_q == LAST_TAG_WORD[5:0]) {state_q, word_q, second_q} <= {NONCE, 6'd0, 1'b0};
       else {state_q, word_q} <= {SQUEEZE, word_q + 6'd1};
     end else if (begins_round && running) rounds_q <= rounds_q - 4'd1;
     else if (begins_round) begin
-      second_q <= squeezing ? !second_q : !word_end;
+      second_q <= !second_q && (squeezing || !one_block);
       if (squeezing && !second_q) state_q <= TAG;
       if (closes) state_q <= in_message ? SQUEEZE : MESSAGE;
       if (strides) rounds_q <= STRIDE_ROUNDS - 4'd1;
     end
 
-  assign bdi_ready_o = free && (in_nonce || (absorbing && word_end && output_free && rdi_valid));
-  assign bdo_valid_o = free && (in_tag || (has_output && bdi_valid_i && rdi_valid));
+  assign bdi_ready_o = free && (in_nonce || (takes_bdi && output_free && rdi_valid));
+  assign bdo_valid_o = free && (in_tag || (has_output && (second_q || (bdi_valid_i && rdi_valid))));
 endmodule
