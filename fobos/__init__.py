@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from fobos.api.locate import locate
     from fobos.api.opening import open
     from fobos.api.recovery import cpa
-    from fobos.api.runs import import_traces
+    from fobos.api.runs import export, import_traces
 
 # Loaded on first use, so that `fobos --help` does not wait for numba and matplotlib.
 _HOMES = {
@@ -33,6 +33,7 @@ _HOMES = {
     "locate": "locate",
     "open": "opening",
     "import_traces": "runs",
+    "export": "runs",
     "ttest": "analyse",
     "power": "analyse",
     "write_report": "analyse",
@@ -52,6 +53,7 @@ __all__ = [
     "cpa",
     "doctor",
     "emulate",
+    "export",
     "import_traces",
     "init_core",
     "locate",

@@ -1,20 +1,20 @@
-"""Opening and importing runs."""
+"""Runs from other tools' files, and into them."""
 
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from fobos.api.arguments import checked
+from fobos.api.opening import RunLike, opened
+from fobos.ciphers import Bytes
 from fobos.errors import InputError
 from fobos.files import validate
+from fobos.store.exports import Export, export_run
 from fobos.store.importing import Options, import_run
 from fobos.store.info import RunInfo
 from fobos.store.run import Run, Summary, read_summary
 from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT
-
-
-def open(path: str | Path) -> Run:
-    """Opens a run for reading. Its traces stay on disk until they are indexed."""
-    return Run(path)
+from fobos.vectors import din_file
 
 
 @checked
@@ -73,3 +73,27 @@ def import_traces(
     )
     import_run([Path(source) for source in sources], Path(output), options, force)
     return read_summary(output)
+
+
+@checked
+def export(
+    run: RunLike,
+    output: str | Path,
+    *,
+    format: Literal["npy", "trs", "ets", "fobos"] | None = None,
+    force: bool = False,
+) -> Export:
+    """Writes a run, preprocessed or not, in the format that the suffix names.
+
+    No suffix is a FOBOS folder. Importing an export gives the same run again.
+    """
+    with opened(run) as source:
+        vectors = partial(_vectors, source) if "inputs/pdi" in source.columns else None
+        return export_run(source, Path(output), format, vectors, force)
+
+
+def _vectors(run: Run, rows: slice) -> Bytes:
+    """Without rdi, which a run does not keep."""
+    pdi, sdi = run.columns["inputs/pdi"][rows], run.columns["inputs/sdi"][rows]
+    output_bytes = run.columns["outputs/do"][0].size
+    return din_file.encode(din_file.instructions(pdi, sdi, pdi[:, :0], output_bytes), len(pdi))

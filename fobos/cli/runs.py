@@ -1,4 +1,4 @@
-"""fobos import, fobos info"""
+"""fobos import, fobos export, fobos info"""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,7 @@ import click
 
 import fobos
 from fobos.cli import common
+from fobos.cli.preprocessing import preprocessed
 
 
 @click.command("import")
@@ -48,6 +49,29 @@ def import_traces(sources: tuple[str, ...], as_json: bool, **options: Any) -> No
 
 @click.command()
 @click.argument("run", type=common.FILE)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    help="A .npy, .trs or .ets file, or a folder. By default, the run's name with the format's.",
+)
+@click.option("--format", type=click.Choice(["npy", "trs", "ets", "fobos"], case_sensitive=False))
+@common.force_option
+@common.json_option
+@preprocessed
+def export(run: Any, output: Path | None, format: Any, force: bool, as_json: bool) -> None:
+    """Write a run for other tools. Importing the export gives the same run again.
+
+    Example: fobos export run.h5 -o run.trs
+    """
+    ending = "-fobos" if format == "fobos" else f".{format or 'npy'}"
+    done = fobos.export(run, output or Path(run.path.stem + ending), format=format, force=force)
+    lines = [f"Wrote {done.traces:,} traces of {done.samples:,} samples:"]
+    common.show(as_json, vars(done), lines + [f"  {file}" for file in done.files])
+
+
+@click.command()
+@click.argument("run", type=common.FILE)
 @common.json_option
 def info(run: Path, as_json: bool) -> None:
     """Show what a run holds and how it was made."""
@@ -55,4 +79,4 @@ def info(run: Path, as_json: bool) -> None:
         common.show_run(opened.summary(), as_json)
 
 
-COMMANDS = [import_traces, info]
+COMMANDS = [import_traces, export, info]

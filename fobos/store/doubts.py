@@ -9,7 +9,7 @@ from scipy import special
 
 from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT
 
-INPUTS = (PLAINTEXT, "inputs/din", "outputs/dout", CIPHERTEXT)  # outputs stand for masked inputs
+INPUTS = ("inputs/din", PLAINTEXT, "outputs/dout", CIPHERTEXT)  # outputs stand for masked inputs
 _CHANCE = 0.01
 _TOLERATED = 0.05  # of the traces
 

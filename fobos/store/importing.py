@@ -137,6 +137,7 @@ def _foreign(source: Source, added: Columns, options: Options, paths: Sequence[P
     details = {
         "channel": channel,
         "sample_rate_hz": options.known.sample_rate_hz or source.sample_rate_hz,
+        "clock_hz": options.known.clock_hz or source.clock_hz,
         "fixed_input": _fixed_input(columns),
         "sources": [str(path) for path in paths],
         "notes": notes,
@@ -198,4 +199,5 @@ def _fixed_input(columns: Mapping[str, NDArray[Any]]) -> str | None:
             if len(rows) > 1 and (rows == rows[0]).all():
                 constant[name] = rows[0].tobytes()
     value = next((constant[name] for name in INPUTS if name in constant), b"")
-    return hashlib.sha256(value + constant.get(KEY, b"")).hexdigest() if constant else None
+    key = b"" if "inputs/din" in constant else constant.get(KEY, b"")  # a vector has its key
+    return hashlib.sha256(value + key).hexdigest() if constant else None

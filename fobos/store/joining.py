@@ -63,6 +63,7 @@ def join(name: str, sources: Sequence[Source]) -> Source:
         _join_columns(sources),
         list(dict.fromkeys(note for source in sources for note in source.notes)),
         list(dict.fromkeys(doubt for source in sources for doubt in source.doubts)),
+        first.clock_hz,
     )
 
 
@@ -71,6 +72,7 @@ def _conditions(source: Source) -> dict[str, Any]:
         "channel; choose one with --channel": source.signal,
         "sample type": source.blocks[0].dtype.name,
         "sample rate": source.sample_rate_hz,
+        "clock": source.clock_hz,
         "volts a code": source.channel.volts_per_code,
         "offset in volts": source.channel.offset_volts,
         "coupling": source.channel.coupling,

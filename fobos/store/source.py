@@ -46,6 +46,7 @@ class Source:
     columns: Columns = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
+    clock_hz: float | None = None
     record: Path | None = None
     """Where `fobos export` left the rest of the run, if it wrote these traces."""
 

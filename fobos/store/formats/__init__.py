@@ -7,11 +7,25 @@ from typing import NamedTuple
 
 from fobos.errors import InputError
 from fobos.progress import progress
-from fobos.store.formats import chipwhisperer, fobos_folder, hdf5, matlab, npy, trs
+from fobos.store.formats import (
+    chipwhisperer,
+    fobos_folder,
+    hdf5,
+    keysight_bin,
+    lecroy,
+    matlab,
+    npy,
+    rigol_wfm,
+    tektronix_isf,
+    tektronix_wfm,
+    text,
+    trs,
+)
 from fobos.store.joining import join, natural_order
 from fobos.store.source import NoSuchChannel, Request, Source, decoding
 
 _HEAD_BYTES = 64
+_MOST_SAMPLES = 1 << 31
 
 
 class Format(NamedTuple):
@@ -27,12 +41,18 @@ FORMATS = (
     Format("a .npy file", ".npy", rb"\x93NUMPY", chipwhisperer.read_npy, "transpose"),
     Format("a ChipWhisperer project", ".cwp", None, chipwhisperer.read_project),
     Format("a zipped ChipWhisperer project", ".zip", None, chipwhisperer.read_zip),
-    Format("a .trs file", ".trs", None, trs.read),
+    Format("a .trs file", ".trs", rb"A\x04.{4}B\x04", trs.read),
     Format("a .npz file", ".npz", None, npy.read_archive, "dataset transpose"),
     Format("a MATLAB file", ".mat", rb"MATLAB \d", matlab.read, "dataset transpose"),
     Format("an HDF5 file", ".h5 .hdf5 .ets", rb"\x89HDF", hdf5.read, "dataset transpose channel"),
+    Format("a LeCroy waveform", ".trc", rb".{0,32}WAVEDESC", lecroy.read, "channel"),
+    Format("an .isf file", ".isf", rb":WFM(P|O)", tektronix_isf.read, "channel"),
+    Format("a Tektronix waveform", "", rb"(\x0f\x0f|\xf0\xf0):WFM#", tektronix_wfm.read),
+    Format("a scope's .bin file", "", rb"[AR]G(01|03|10)", keysight_bin.read, "channel"),
+    Format("a scope's waveform", ".wfm .bin", None, rigol_wfm.read, "channel"),
+    Format("a table of numbers", ".csv .tsv .txt", None, text.read, "channel transpose"),
 )
-SUFFIXES = {suffix: format for format in reversed(FORMATS) for suffix in format.suffixes.split()}
+SUFFIXES = {suffix: format for format in FORMATS for suffix in format.suffixes.split()}
 
 
 def open_source(path: Path, request: Request) -> Source:
@@ -43,7 +63,10 @@ def open_source(path: Path, request: Request) -> Source:
         if getattr(request, option) and option not in format.options:
             raise InputError(f"{path} is {format.name}, to which --{option} does not apply")
     with decoding(path, format.name):
-        return format.read(path, request)
+        source = format.read(path, request)
+    if max(block.samples for block in source.blocks) >= _MOST_SAMPLES:
+        raise InputError(f"{path}: a trace must have fewer than {_MOST_SAMPLES:,} samples")
+    return source
 
 
 def _file_format(path: Path) -> Format:

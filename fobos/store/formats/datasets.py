@@ -61,7 +61,7 @@ def read(path: Path, catalog: Catalog, request: Request) -> Source:
     signals = [
         name
         for name, (shape, kind, _) in catalog.items()
-        if kind.kind != "b" and len(shape) <= 2 and math.prod(shape) > 1
+        if kind.kind != "b" and len(shape) <= 2 and (math.prod(shape) > 1 or name == "traces")
         if leaf(name) not in _NOT_TRACES and "metadata" not in name.split("/")[:-1]
     ]
     named = [name for name in signals if leaf(name) in _TRACES]
@@ -94,9 +94,9 @@ def as_block(origin: str, dataset: Dataset, transpose: bool = False) -> Block:
         raise InputError(
             f"{origin}: traces must be numbers, traces x samples, not {kind} of shape {shape}"
         )
-    if len(shape) == 2:
-        values(slice(0))  # refuses a shape that is only claimed, before anything is sized by it
-    if len(shape) == 1 or 1 in shape:  # MATLAB has no vectors
+    values(slice(0))  # refuses a shape that is only claimed, before anything is sized by it
+    # MATLAB has no vectors, so one column is one trace, unless its name says otherwise.
+    if len(shape) == 1 or (1 in shape and not origin.endswith("traces")):
         return Block(origin, 1, max(shape), kind, lambda rows: values(...).reshape(1, -1)[rows])
     if transpose:
         return Block(origin, shape[1], shape[0], kind, lambda rows: values(np.s_[:, rows]).T)

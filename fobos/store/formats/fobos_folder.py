@@ -1,20 +1,25 @@
 """The folder of a FOBOS capture."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fobos.errors import InputError
+from fobos.files import read_text
 from fobos.store.annotations import as_matrix, read_hex_lines, read_labels
 from fobos.store.formats import npy
-from fobos.store.source import Request, Source
+from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT, Columns, Request, Source
 
 # The names that FOBOS 1 to 3 use. Vectors and classes may also lie in the project's folder.
 _TRACES = ("powerTraces.npy", "measurements/rawDataAligned.npy")
 _CLASSES = ("fvrchoicefile.txt", "../fvrchoicefile.txt", "../../fvrchoicefile.txt")
 _VECTORS = ("dinFile.txt", "../dinFile.txt", "../../dinFile.txt")
 _OUTPUTS = ("ciphertext.txt", "doutFile.txt", "doutFile", "outputs/ciphertexts.txt")
+_CONFIG = "acquisitionConfig.json"
+_BLOCK, _KEY = slice(4, 20), slice(24, 40)
+_ONE_BLOCK = bytes.fromhex("00C0 0010 00C1 0010 0081 0010 0080 0001")  # the rest of such a vector
 
 
 def traces_file(folder: Path) -> Path | None:
@@ -47,7 +52,33 @@ def read(path: Path, request: Request) -> Source:
             source.columns[f"{name}_bytes"] = np.array([len(line) for line in lines], np.uint32)
             if silent := lines.count(b""):
                 source.notes.append(f"The DUT gave no output for {silent:,} traces.")
+    if "inputs/din" in source.columns:
+        source.columns |= _block_cipher_fields(source.columns)
+    if (file := path / _CONFIG).is_file():
+        _read_rates(file, source)
     return source
+
+
+def _block_cipher_fields(columns: Columns) -> Columns:
+    """For CPA, from vectors that are one block on pdi and its key on sdi."""
+    din, fields = columns["inputs/din"], {}
+    commands = np.delete(din, np.r_[_BLOCK, _KEY], axis=1) if din.shape[1] == 48 else None
+    if commands is not None and (commands == [*_ONE_BLOCK]).all():
+        fields = {PLAINTEXT: din[:, _BLOCK], KEY: din[:, _KEY]}
+        if "outputs/dout" in columns and (columns["outputs/dout_bytes"] >= 16).all():
+            fields[CIPHERTEXT] = columns["outputs/dout"][:, :16]
+    return fields
+
+
+def _read_rates(file: Path, source: Source) -> None:
+    source.files.append(file)
+    try:  # some notebooks append text to it
+        config = json.JSONDecoder().raw_decode(read_text(file).lstrip())[0]
+        rates = [float(config.get(key, 0)) * 1e6 for key in ("samplingFreq", "DUTClk")]
+    except (ValueError, TypeError, AttributeError):
+        source.notes.append(f"{file.name} was not understood, so the rates are unknown.")
+        return
+    source.sample_rate_hz, source.clock_hz = (rate if 0 < rate < 1e15 else None for rate in rates)
 
 
 def _first_file(folder: Path, names: tuple[str, ...]) -> Path | None:

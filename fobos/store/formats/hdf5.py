@@ -72,16 +72,12 @@ def _reader(path: Path, name: str, field: str | None, matlab: bool) -> Any:
                 raise InputError(
                     f"{path}: {name} claims the shape {dataset.shape}, but not all of it is stored"
                 )
-            fields = dataset.fields(field) if field else dataset
-            if key is Ellipsis:
-                whole = np.asarray(fields[()])
-                return whole.T if matlab else whole
             rows, columns = key if isinstance(key, tuple) else (key, slice(None))
             if matlab:  # it stores columns first
-                return np.asarray(dataset[columns, rows]).T
-            if dataset.ndim == 1:  # each element is an array
-                return np.asarray(fields[rows])[:, columns]
-            return np.asarray(fields[rows, columns])
+                return np.asarray(dataset[...] if key is ... else dataset[..., columns, rows]).T
+            if field:
+                return np.atleast_1d(dataset.fields(field)[rows])[..., columns]
+            return np.asarray(dataset[key])
 
     return values
 

@@ -1,0 +1,55 @@
+"""A run into other tools' formats, one a module: `files` names what `write` may make."""
+
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from fobos.errors import InputError
+from fobos.files import refuse_existing, sole_writer
+from fobos.progress import note
+from fobos.store.exports import ets, fobos_folder, npy, trs
+from fobos.store.exports.job import Job, Vectors
+from fobos.store.run import Run
+
+_WRITERS = {"npy": npy, "trs": trs, "ets": ets, "fobos": fobos_folder}
+
+
+@dataclass(frozen=True)
+class Export:
+    path: Path
+    format: str
+    traces: int
+    samples: int
+    files: list[Path]
+
+
+def export_run(
+    run: Run, output: Path, format: str | None, vectors: Vectors | None, force: bool
+) -> Export:
+    format = format or ("fobos" if output.is_dir() else output.suffix.lower()[1:] or "fobos")
+    if format not in _WRITERS:
+        raise InputError(f"{output}: name it .npy, .trs or .ets, or give --format")
+    if not len(run):
+        raise InputError(f"{run.path} has no traces yet")
+    if output.exists() and output.is_dir() != (format == "fobos"):
+        raise InputError(f"{output} is {'a' if output.is_dir() else 'not a'} folder")
+    writer, is_new = _WRITERS[format], not output.exists()
+    with sole_writer(output):
+        for path in writer.files(output):
+            if path.exists() and path.samefile(run.path):
+                raise InputError(f"{path} is the run itself; give the export another name")
+            refuse_existing(path, force)
+        try:
+            with ExitStack() as drafts:
+                writer.write(job := Job(run, drafts, vectors), output)
+        except BaseException:
+            if is_new and format == "fobos":
+                with suppress(OSError):
+                    output.rmdir()
+            raise
+        # What is left of an earlier export would pass for part of this one.
+        for path in set(writer.files(output)) - set(job.written):
+            path.unlink(missing_ok=True)
+    if not job.is_exact:
+        note(f"{output.name} has the samples rounded to float32; its record has them exactly.")
+    return Export(output, format, len(run), int(run.samples), job.written)

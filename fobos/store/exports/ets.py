@@ -1,0 +1,32 @@
+"""eShard's .ets: HDF5 with /traces, and under /metadata a dataset for each field."""
+
+from pathlib import Path
+
+import h5py
+
+from fobos.store.exports.job import Job
+from fobos.store.record import copy_column
+
+
+def files(output: Path) -> list[Path]:
+    return [output]
+
+
+def write(job: Job, output: Path) -> None:
+    run, draft = job.run, job.draft(output)
+    with h5py.File(draft, "w") as file:
+        dataset = file.create_dataset("traces", run.traces.shape, run.traces.dtype)
+        for rows, traces in job.traces(run.traces.dtype):
+            dataset[rows] = traces
+        metadata, channel = file.create_group("metadata"), run.info.channel
+        for name, column in run.columns.items():
+            field = name.rpartition("/")[2]
+            if name != "traces" and column.ndim <= 2 and field not in metadata:
+                copy_column(metadata, field, run, column)
+        headers = {
+            "sample_rate_hz": run.info.sample_rate_hz,
+            "volts_per_code": channel and channel.volts_per_code,
+            "offset_volts": channel and channel.offset_volts,
+        }
+        metadata.attrs.update({key: value for key, value in headers.items() if value is not None})
+    job.record(draft)

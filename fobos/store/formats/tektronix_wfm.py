@@ -1,0 +1,66 @@
+"""Tektronix's .wfm, versions 1 to 3, with FastFrame.
+
+tm_data_types is the tests' reference. It opens files for writing, and loads all frames at once.
+"""
+
+import struct
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fobos.errors import InputError
+from fobos.store.info import Channel
+from fobos.store.source import Request, Source, mapped, rate_of
+
+# By version: where the vertical axis, the time axis and the first frame's curve are described.
+_PLACES = {b"001": (166, 478, 790), b"002": (168, 480, 792), b"003": (168, 488, 808)}
+_KINDS = ("i2", "i4", "u4", "u8", "f4", "f8", "u1", "i1")
+_VECTOR = 2
+_TIMING_BYTES, _CURVE_BYTES = 24, 30  # for each frame
+
+
+def screen_limits(kind: np.dtype[Any]) -> tuple[int, int] | None:
+    """Models saturate at different codes, so the screen's edge, 5 divisions out, is the limit."""
+    edge = {"int8": 125, "int16": 32_000}.get(kind.name)
+    return (-edge, edge) if edge else None
+
+
+def read(path: Path, request: Request) -> Source:
+    with path.open("rb") as file:
+        head = file.read(1024)
+    if head[7:10] not in _PLACES:
+        raise InputError(f"{path} is cut short, or not version 1 to 3 of Tektronix's .wfm")
+    order, (volts_at, time_at, curve_at) = "<" if head[0] == 0x0F else ">", _PLACES[head[7:10]]
+
+    def field(offset: int, kind: str) -> Any:
+        return struct.unpack_from(order + kind, head, offset)[0]
+
+    if field(122, "i") != _VECTOR or field(volts_at + 76, "i"):
+        raise InputError(f"{path} holds an envelope, logic or IQ data, not an analog waveform")
+    kind = np.dtype(order + _KINDS[field(volts_at + 72, "I")])
+    # In bytes from a frame's start: where its samples start and stop, and where it ends twice.
+    curves = [struct.unpack_from(f"{order}4I", head, curve_at + 14)]
+    if more := field(72, "I"):
+        at = curve_at + _CURVE_BYTES + more * _TIMING_BYTES + 14
+        table = mapped(path, at, (more, 4), f"{order}u4", (_CURVE_BYTES, 4))
+        curves += map(tuple, table.read(slice(None)).tolist())
+    notes = []
+    if more and head[7:10] != b"001" and field(154, "H"):
+        del curves[-1]
+        notes.append("Left out the summary frame.")
+
+    blocks, offset, stride = [], field(16, "I"), max(curves[0][2:])
+    for (start, stop), alike in groupby(curve[:2] for curve in curves):
+        shape = (len(list(alike)), (stop - start) // kind.itemsize)
+        blocks.append(mapped(path, offset + start, shape, kind, (stride, kind.itemsize)))
+        offset += shape[0] * stride
+    is_volts = field(volts_at + 20, "20s").startswith(b"V")
+    channel = Channel(
+        volts_per_code=field(volts_at, "d") if is_volts else None,
+        offset_volts=field(volts_at + 8, "d") if is_volts else 0,
+        limits=screen_limits(kind),
+    )
+    rate = rate_of(field(time_at, "d"))
+    return Source(str(path), blocks, [path], channel, rate, None, is_volts, notes=notes)

@@ -1,0 +1,180 @@
+"""What a table of text means: a scope's time and channels, or a matrix with a trace in each row."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fobos.errors import InputError
+from fobos.store.annotations import LABEL_NAMES, as_labels
+from fobos.store.formats.text_table import Table, is_number, read_table
+from fobos.store.source import Block, Request, Source, choose_channel, rate_of
+
+_MOST_CHANNELS = 8
+_FEWEST_STEPS = 8  # a shorter run of values may rise evenly by chance
+_PREFIXES = {"": 1, "m": 1e3, "milli": 1e3, "u": 1e6, "µ": 1e6, "μ": 1e6, "micro": 1e6}
+_PREFIXES |= {"n": 1e9, "nano": 1e9, "p": 1e12, "pico": 1e12}
+_SECONDS, _VOLTS, _AMPERES = "s|sec|seconds?", "v|volts?", r"(?<![\s_])a|amperes?"
+_TIME = re.compile(r"time|zeit|temps|x-axis|^t\b", re.IGNORECASE)
+_SAMPLE_NUMBER = re.compile(r"^(x|sequence|samples?|points?)\b", re.IGNORECASE)
+_TRACE = re.compile(r"^trace", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Heading:
+    name: str
+    unit: str
+
+    def parts_of(self, units: str) -> float | None:
+        """1000 for ms or mV; None if it names no such unit."""
+        pattern = rf"(?:^|[\s(\[/_])({'|'.join(_PREFIXES)})(?:{units})[)\]]?$"
+        match = re.search(pattern, (self.unit or self.name).lower())
+        return _PREFIXES[match[1]] if match else None
+
+
+def read(path: Path, request: Request) -> Source:
+    table = read_table(path, request.scratch_file())
+    rows, width = table.shape
+    stated = table.settings.get("record length", "").rpartition(":")[2].replace(",", ".")
+    if is_number(stated) and rows < float(stated):
+        raise InputError(f"{path} is cut short: it has {rows:,} of {float(stated):,.0f} points")
+    headings, first = _headings(table), np.array(table.values()[:, 0])
+
+    is_time = bool(_TIME.search(headings[0].name) or headings[0].parts_of(_SECONDS))
+    rises = rows >= _FEWEST_STEPS and _rises_evenly(first)
+    counts = first[0] in (0, 1) and np.array_equal(first, first[0] + np.arange(rows))
+    is_named_count = counts and bool(table.header) and rows > 1
+    has_axis = width > 1 and (is_time or is_named_count or rises)
+    columns = list(range(has_axis, width))
+    in_columns = (
+        request.transpose
+        or len(columns) == 1
+        or (has_axis and (is_time or not counts or bool(_SAMPLE_NUMBER.match(headings[0].name))))
+        or all(_TRACE.match(headings[column].name) for column in columns)
+        or (len(columns) <= _MOST_CHANNELS and all(_is_channel(headings[c]) for c in columns))
+    )
+    if not in_columns:
+        return _read_rows(path, table, headings, columns, request)
+
+    def read_columns(chosen: list[int]) -> Source:
+        source = _source(path, table, 0, chosen, headings, turned=True)
+        source.sample_rate_hz = _stated_rate(table)
+        if has_axis and (not counts or headings[0].parts_of(_SECONDS)):
+            rate = _rate_of_axis(path, first, headings[0], request)
+            source.sample_rate_hz = source.sample_rate_hz or rate
+        return source
+
+    is_traces = len(columns) > 1 and all(_TRACE.match(headings[c].name) for c in columns)
+    if request.channel is None and (
+        request.transpose or is_traces or len(columns) > _MOST_CHANNELS
+    ):
+        return read_columns(columns)
+    names = [_channel_name(table, headings[c], place) for place, c in enumerate(columns, start=1)]
+    source = choose_channel(path, names, request, lambda index: read_columns([columns[index]]))
+    if len(columns) == 1 and not _is_channel(_Heading(names[0], "")):
+        source.signal = None  # such a name may be the trace's, and differ from file to file
+    return source
+
+
+def _headings(table: Table) -> list[_Heading]:
+    """From the last row of the header, or the last two if that has the units."""
+    width = table.shape[1]
+    last, before = (table.header[-row] if len(table.header) >= row else [] for row in (1, 2))
+    if len(last) < width:
+        return [_Heading("", "")] * width
+    units = "|".join([_SECONDS, _VOLTS, "a"])
+    is_units = re.fullmatch(
+        rf"[(\[]?({'|'.join(_PREFIXES)})({units})[)\]]?", last[width - 1].lower()
+    )
+    if is_units and len(before) >= width:
+        return [_Heading(*pair) for pair in zip(before[:width], last, strict=False)]
+    return [_Heading(name, "") for name in last[:width]]
+
+
+def _is_channel(heading: _Heading) -> bool:
+    is_named = re.match(r"(?i)ch(annel)?[ _]?\w\b|c\d$", heading.name)
+    return bool(is_named or heading.parts_of(_VOLTS))
+
+
+def _channel_name(table: Table, heading: _Heading, place: int) -> str:
+    name = re.sub(r"\s*[(\[].*", "", heading.name)
+    return name or table.settings.get("source") or str(place)
+
+
+def _rises_evenly(values: NDArray[Any]) -> bool:
+    """Within the rounding of text; a missing row breaks it."""
+    steps, step = np.diff(values), (values[-1] - values[0]) / max(len(values) - 1, 1)
+    return bool(step > 0 and (np.abs(steps - step) < 0.4 * step).all())
+
+
+def _stated_rate(table: Table) -> float | None:
+    text = table.settings.get("sample interval", "").rpartition(":")[2]
+    for names, values in zip(table.header, table.header[1:], strict=False):
+        text = dict(zip(names, values, strict=False)).get("Increment", text)  # Rigol
+    return rate_of(float(text.replace(",", "."))) if is_number(text) else None
+
+
+def _rate_of_axis(
+    path: Path, times: NDArray[Any], heading: _Heading, request: Request
+) -> float | None:
+    steps = np.diff(times)
+    if len(steps) and not _rises_evenly(times) and not (request.rate_is_given and steps.min() >= 0):
+        row = int(np.abs(steps - np.median(steps)).argmax())
+        raise InputError(
+            f"{path}: the time does not rise evenly, from {times[row]:g} to {times[row + 1]:g}. "
+            "Rows are missing or out of order; if the times are only rounded, give --sample-rate"
+        )
+    # Whole numbers with no unit count samples.
+    parts = heading.parts_of(_SECONDS) or (1 if (times % 1).any() else None)
+    return rate_of((times[-1] - times[0]) / len(steps) / parts) if parts and len(steps) else None
+
+
+def _read_rows(
+    path: Path, table: Table, headings: list[_Heading], columns: list[int], request: Request
+) -> Source:
+    if request.channel:
+        raise InputError(f"{path} has a trace in each row, so --channel does not apply")
+    labelled = [column for column in columns if headings[column].name.lower() in LABEL_NAMES]
+    columns = [column for column in columns if column not in labelled]
+    top = np.array(table.values()[0, columns])
+    # A first row of sample numbers or times is a header.
+    is_header = table.shape[0] > 1 and len(top) >= _FEWEST_STEPS and _rises_evenly(top)
+    source = _source(path, table, int(is_header), columns, headings, turned=False)
+    source.notes.append("Each row was taken for a trace; --transpose takes each column.")
+    if is_header:
+        source.notes.append("The first row rises evenly, and was taken for a header.")
+    if labelled and "labels" not in request.given:
+        values = np.array(table.values()[int(is_header) :, labelled[0]])
+        source.columns["labels"] = as_labels(values, str(path))
+    return source
+
+
+def _source(
+    path: Path, table: Table, top: int, columns: list[int], headings: list[_Heading], turned: bool
+) -> Source:
+    """In volts if the headings say so, and as integers if the values are codes."""
+    volts = [headings[column].parts_of(_VOLTS) for column in columns]
+    parts, chosen = np.array([part or 1 for part in volts]), np.array(columns)
+
+    def read(rows: slice) -> NDArray[Any]:
+        values = table.values()[top:]
+        if turned:
+            return np.asarray(values[:, chosen[rows]] / parts[rows]).T
+        return np.asarray(values[rows][:, chosen] / parts)
+
+    sizes = (table.shape[0] - top, len(columns))
+    block = Block(str(path), *(sizes[::-1] if turned else sizes), np.dtype(np.float64), read)
+    unit = table.settings.get("vertical units", "").rpartition(":")[2].lower()
+    if not any(volts) and not unit and _are_codes(table.values()[top:], chosen):
+        block = replace(block, dtype=np.dtype(np.int32), read=lambda rows: read(rows).astype("i4"))
+    is_current = unit == "a" or any(headings[column].parts_of(_AMPERES) for column in columns)
+    return Source(str(path), [block], [path], floats_are_volts=not is_current)
+
+
+def _are_codes(values: NDArray[Any], columns: NDArray[Any]) -> bool:
+    step = max(1, (1 << 20) // values.shape[1])
+    parts = (values[top : top + step][:, columns] for top in range(0, len(values), step))
+    return all(not (part % 1).any() and np.abs(part).max() < 2**31 for part in parts)

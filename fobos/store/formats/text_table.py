@@ -1,0 +1,176 @@
+"""A table of numbers in text, as scopes and spreadsheets write it, parsed into a scratch file."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fobos.errors import InputError
+
+_DELIMITERS = "\t;,| "
+_HEAD_LINES, _TELLING_CELLS = 200, 20
+_BATCH_CELLS = 1 << 18
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|[+-]?(?i:nan|inf)")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_SETTINGS_BESIDE = 3  # the columns in which small Tektronix scopes put their settings
+
+Line = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[list[str]]
+    """The rows above the numbers, cell over cell."""
+    settings: dict[str, str]
+    file: Path
+    """Of float64, row by row."""
+    shape: tuple[int, int]
+
+    def values(self) -> NDArray[np.float64]:
+        return np.memmap(self.file, np.float64, "r", shape=self.shape)
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def read_table(path: Path, scratch: Path) -> Table:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return _parse(path, _filled_lines(path, file), scratch)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def _filled_lines(path: Path, file: Iterable[str]) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(file, start=1):
+        if "\0" in line:
+            raise InputError(f"{path}: not UTF-8 text; save it as UTF-8")
+        if line.strip().strip(_DELIMITERS + '"'):
+            yield number, line.rstrip().replace("\N{MINUS SIGN}", "-")
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    if delimiter == " ":
+        return line.replace('"', "").split()
+    quoted = '"' in line
+    cells = next(csv.reader([line], delimiter=delimiter)) if quoted else line.split(delimiter)
+    cells = [cell.strip().strip('"') for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The one that turns the most lines into several numbers, or failing that, into one."""
+
+    def score(delimiter: str) -> tuple[int, int]:
+        rows = [_cells(line[:1000], delimiter)[:_TELLING_CELLS] for line in lines]
+        filled = [[*filter(None, row)] for row in rows]
+        widths = [len(row) for row in filled if all(map(is_number, row))]
+        # A title may be several numbers too, so such lines must be the rule.
+        several = sum(width > 1 for width in widths)
+        return several * (2 * several >= len(widths)), len(widths)
+
+    return max(_DELIMITERS, key=score)
+
+
+def _parse(path: Path, lines: Iterator[tuple[int, str]], scratch: Path) -> Table:
+    head = list(islice(lines, _HEAD_LINES))
+    delimiter = _delimiter([line for _, line in head])
+    rows = [(number, _cells(line, delimiter)) for number, line in head]
+    margin = _margin([cells for _, cells in rows])
+    first = _first_numbers(path, [(number, cells[margin:]) for number, cells in rows])
+    header = [cells[margin:] for _, cells in rows[:first]]
+    numbers = [(number, cells[margin:]) for number, cells in rows[first:]]
+    _refuse_ambiguous(path, numbers, header, delimiter)
+    settings = {
+        cells[0].lower(): cells[1]
+        for _, cells in rows
+        if len(cells) > 1 and not is_number(cells[0])
+    }
+
+    width, count = len(numbers[0][1]), 0
+    body = chain(numbers, ((number, _cells(line, delimiter)[margin:]) for number, line in lines))
+    body_rows = (row for row in body if not "".join(row[1][:1]).startswith("#"))
+    with scratch.open("wb") as file:
+        while batch := list(islice(body_rows, max(1, _BATCH_CELLS // width))):
+            file.write(_convert(path, batch, width).data)
+            count += len(batch)
+    return Table(header, settings, scratch, (count, width))
+
+
+def _margin(rows: list[list[str]]) -> int:
+    """The columns to the left of the numbers."""
+    if any(row[:1] == ["Record Length"] and len(row) == 5 and is_number(row[3]) for row in rows):
+        return _SETTINGS_BESIDE
+    filled = [row for row in rows if row and is_number(row[-1])][-_TELLING_CELLS:]
+    return min((next(at for at, cell in enumerate(row) if cell) for row in filled), default=0)
+
+
+def _first_numbers(path: Path, rows: list[Line]) -> int:
+    starts = [at for at, (_, cells) in enumerate(rows) if cells and is_number(cells[0])]
+    if not starts:
+        last = f"; line {rows[-1][0]} starts with {''.join(rows[-1][1][:1])[:24]!r}" if rows else ""
+        raise InputError(f"{path} holds no table of numbers{last}")
+    width = len(rows[starts[len(starts) // 2]][1])
+    for at in starts:
+        cells = rows[at][1]
+        # A title may be a lone year, or start with one.
+        is_title = len(cells) != width and (len(cells) == 1 or not all(map(is_number, cells)))
+        if not is_title:
+            break
+    # A row with a fault in its first cell must not pass for a header.
+    above = rows[at - 1][1] if at else []
+    is_faulty = len(above) == width > 2 and all(map(is_number, above[1:]))
+    return at - (is_faulty and not all(cell.isdigit() for cell in above[1:]))
+
+
+def _refuse_ambiguous(
+    path: Path, rows: list[Line], header: list[list[str]], delimiter: str
+) -> None:
+    width, (number, first) = len(rows[0][1]), rows[0]
+    if delimiter == "," and len(rows) > 1:
+        wholes = [cells[0] for _, cells in rows if cells]
+        has_points = any("." in cell or "," in cell for _, cells in rows for cell in cells)
+        is_named = bool(header) and len(header[-1]) >= width
+        # 0,25 is one number or two, but -0 and 007 are no integers that a program would write.
+        is_odd = any(re.fullmatch(r"-0|0\d.*", cell) for _, cells in rows for cell in cells)
+        is_pair = width <= 2 and len(set(wholes)) < len(wholes)
+        if not has_points and not is_named and (is_odd or is_pair):
+            raise InputError(
+                f"{path}: line {number}: the comma in {','.join(first[:2])!r} may be a decimal "
+                "one or part two columns; save the file with decimal points"
+            )
+    for column in range(min(width, _TELLING_CELLS)):
+        cells = {row[column]: number for number, row in rows if len(row) == width}
+        marked = [cell for cell in cells if "." in cell or "," in cell]
+        has_hundreds = any(re.fullmatch(r"[+-]?[1-9]\d\d", cell) for cell in cells)
+        has_both = any("." in cell for cell in marked) and any("," in cell for cell in marked)
+        if marked and (has_both or (has_hundreds and all(map(_GROUPED.fullmatch, marked)))):
+            raise InputError(
+                f"{path}: line {cells[marked[0]]}: {marked[0][:24]!r} may have a separator of "
+                "thousands; save the numbers without them, and with one kind of decimal mark"
+            )
+
+
+def _convert(path: Path, rows: list[Line], width: int) -> NDArray[Any]:
+    try:
+        values = np.array([[float(cell.replace(",", ".")) for cell in row] for _, row in rows])
+        if values.shape[1] == width and np.isfinite(values).all():
+            return values
+    except ValueError:
+        pass
+    for number, row in rows:
+        for cell in row:
+            if not is_number(cell) or not np.isfinite(float(cell.replace(",", "."))):
+                raise InputError(f"{path}: line {number}: {cell[:24]!r} is not a finite number")
+        if len(row) != width:
+            raise InputError(f"{path}: line {number} has {len(row):,} numbers, not {width:,}")
+    raise InputError(f"{path}: lines {rows[0][0]} to {rows[-1][0]} are not a table of numbers")

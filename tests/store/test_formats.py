@@ -1,0 +1,230 @@
+import struct
+import sys
+import tracemalloc
+import zipfile
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import scipy.io
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+import fobos
+from fobos import InputError
+from fobos.store import blocks
+from fobos.store.formats import open_source
+from fobos.store.source import Request
+from tests.store import writers
+from tests.store.writers import WRITERS
+from tests.support import columns, sample
+
+TRACES = np.random.default_rng(1).integers(-900, 900, (12, 20), np.int16)
+TEXTS = np.random.default_rng(2).integers(0, 256, (12, 16), np.uint8)
+
+
+def read(path, **request):
+    source = open_source(path, Request(path.parent, **request))
+    samples = min(block.samples for block in source.blocks)
+    return source, np.concatenate(list(blocks.batches(source.blocks, samples)))
+
+
+def written(folder, name, traces=TRACES):
+    WRITERS[name](folder / name, traces)
+    return folder / name
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@settings(max_examples=8)
+@given(arrays.arrays(np.int16, st.tuples(st.integers(1, 5), st.integers(2, 9))))
+def test_what_was_written_is_read_in_batches_of_any_size(tmp_path_factory, name, traces):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blocks, "BATCH_BYTES", 20)
+        _, found = read(written(tmp_path_factory.mktemp("read"), name, traces))
+    np.testing.assert_array_equal(found, traces[:1] if name == "a.isf" else traces)
+    assert found.dtype == (np.float32 if name.endswith(".bin") else np.int16)
+
+
+@pytest.mark.parametrize("name", [*WRITERS, "rigol.wfm"])
+def test_a_file_cut_anywhere_is_refused_or_has_lost_no_sample(tmp_path, name):
+    path = tmp_path / name
+    if name == "rigol.wfm":
+        path.write_bytes(sample("traces/scope-rigol/DS2072A-9.wfm").read_bytes())
+    whole = (path if path.exists() else written(tmp_path, name)).read_bytes()
+    expected = read(path)[1]
+    for size in [0, 1, len(whole) - 1, *np.random.default_rng(3).integers(0, len(whole), 15)]:
+        path.write_bytes(whole[:size])
+        try:
+            np.testing.assert_array_equal(read(path)[1], expected)
+        except InputError as error:
+            assert name in str(error) and "\n" not in str(error)
+
+
+@pytest.mark.parametrize("name", ["a.trc", "a.wfm", "a.bin", "a.isf", "a.trs", "a.zip", "a.npz"])
+def test_a_damaged_header_is_read_or_refused_in_little_memory(tmp_path, name):
+    path, random = written(tmp_path, name), np.random.default_rng(4)
+    whole, refused = path.read_bytes(), 0
+    tracemalloc.start()
+    for place in random.permutation(min(len(whole), 1200) // 4)[:60] * 4:
+        path.write_bytes(whole[:place] + b"\xff\xff\xff\x7f" + whole[place + 4 :])
+        try:
+            assert read(path)[1].nbytes <= len(whole)
+        except InputError as error:
+            refused += 1
+            assert name in str(error)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert refused and peak < 20e6
+
+
+@pytest.mark.parametrize("suffix", ["trs", "trc", "isf", "wfm", "bin", "mat", "ets", "zip", "cwp"])
+def test_a_file_of_another_kind(cli, suffix):
+    Path(f"a.{suffix}").write_text("<html>Not found</html>" * 20)
+    cli(f"import a.{suffix} -o run.h5").refused(f"a.{suffix}")
+    assert [path.name for path in Path().iterdir()] == [f"a.{suffix}"]
+
+
+@pytest.mark.parametrize("layout", [{}, {"chunks": True}])
+@pytest.mark.parametrize("shape", [(10**10, 1000), (10**13,)])
+def test_terabytes_that_hdf5_only_claims(cli, shape, layout):
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("traces", shape, np.int8, **layout)
+    cli("import a.h5 -o run.h5").refused("a.h5", "not all of it is stored")
+
+
+def test_a_missing_library_is_named(cli, tmp_path, monkeypatch):
+    written(tmp_path, "a.trs")
+    monkeypatch.setitem(sys.modules, "trsfile", None)
+    cli("import a.trs -o run.h5").refused("a.trs", "trsfile", "pip install 'fobos[formats]'")
+
+
+@pytest.mark.parametrize("name", ["a.trc", "big-endian.trc", "a.wfm", "a.isf"])
+def test_scale_and_rate(tmp_path, name):
+    source, _ = read(written(tmp_path, name))
+    assert (source.channel.volts_per_code, source.channel.offset_volts) == (0.5, -2)
+    assert source.sample_rate_hz == 1e9
+
+
+def test_lecroy_against_lecroyscope():
+    path = sample("traces/scope-lecroy/pulse_sequence.trc")
+    # It needs xdrlib, which Python dropped in 3.13.
+    expected = pytest.importorskip("lecroyscope").Trace(path.read_bytes()).voltage
+    source, codes = read(path)
+    volts = codes * source.channel.volts_per_code + source.channel.offset_volts
+    np.testing.assert_allclose(volts, expected)
+
+
+def test_a_summary_frame_is_no_trace(tmp_path):
+    path = written(tmp_path, "a.wfm")
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<H", content, 154, 1)
+    path.write_bytes(content)
+    np.testing.assert_array_equal(read(path)[1], TRACES[:-1])
+
+
+def test_channels(tmp_path):
+    writers.scope_bin(tmp_path / "a.bin", TRACES[:6], TRACES[6:])
+    np.testing.assert_array_equal(read(tmp_path / "a.bin", channel="CH2")[1], TRACES[6:])
+    writers.isf(tmp_path / "a.isf", TRACES[0], TRACES[1], order="LSB")
+    np.testing.assert_array_equal(read(tmp_path / "a.isf", channel="2")[1], TRACES[1:2])
+
+
+def test_keysight_segments_in_codes(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["FileType/KeysightH5FileType"] = "Keysight Waveform"
+        group = file.create_group("Waveforms/Channel 3")
+        group.attrs.update(XInc=1e-9, YInc=0.5, YOrg=-2.0)
+        group.update({f"Channel 3 Seg{n + 1}Data": trace for n, trace in enumerate(TRACES)})
+    source, traces = read(tmp_path / "a.h5", channel="3")
+    np.testing.assert_array_equal(traces, TRACES)
+    assert (source.channel.volts_per_code, source.channel.offset_volts) == (0.5, -2)
+
+
+def test_chipwhisperer_segments_in_order_without_the_disabled_one(tmp_path):
+    parts = [(TRACES[n : n + 1] / 2048, TEXTS[n : n + 1]) for n in range(12)]
+    project = writers.chipwhisperer(tmp_path, *parts, enabled=range(11))
+    source, traces = read(project)
+    np.testing.assert_array_equal(traces, TRACES[:11] / 2048)
+    np.testing.assert_array_equal(source.columns.pop("inputs/plaintext"), TEXTS[:11])
+    assert not source.columns
+    assert len(read(tmp_path / "p_data/traces/2024.01.01_0traces.npy")[1]) == 1
+    (tmp_path / "p_data/traces/2024.01.01_3traces.npy").unlink()
+    with pytest.raises(InputError, match=r"_3traces\.npy is missing"):
+        read(project)
+
+
+@pytest.mark.parametrize("name", ["../../../out.cfg", "/out.cfg", "..\\..\\..\\out.cfg"])
+def test_zip_members_stay_inside(tmp_path, name):
+    (folder := tmp_path / "a" / "b").mkdir(parents=True)
+    with zipfile.ZipFile(path := written(folder, "a.zip"), "a") as archive:
+        archive.writestr(name.replace("/out", f"{tmp_path}/out") if name[0] == "/" else name, "x")
+    run = fobos.import_traces(path, output=folder / "run.h5")
+    assert run.traces == 12
+    assert not list(tmp_path.rglob("*out.cfg"))
+
+
+def test_trs_parameters(tmp_path):
+    fields = {"OUTPUT": [bytes(row) for row in TEXTS], "TVLA:SET_INDEX": [0, 1] * 6}
+    writers.trs(tmp_path / "a.trs", TRACES, fields | {"heat": [20.5] * 12, "who": ["me"] * 12})
+    found = read(tmp_path / "a.trs")[0].columns
+    np.testing.assert_array_equal(found["outputs/ciphertext"], TEXTS)
+    assert (found["labels"].tolist(), found["metadata/heat"][11, 0]) == ([0, 1] * 6, 20.5)
+
+
+def test_ascad(cli):
+    fields = np.zeros(12, [("plaintext", "u1", 16), ("key", "u1", 16), ("desync", "u4", 1)])
+    fields["plaintext"] = TEXTS
+    group = {"traces": TRACES, "labels": TEXTS[:, 2], "metadata": fields}
+    both = {
+        f"{use}_traces/{name}": group[name] for use in ("Attack", "Profiling") for name in group
+    }
+    writers.hdf5("a.h5", **both)
+    cli("import a.h5 -o run.h5").refused("--dataset", "Attack_traces/traces (12, 20)", "Profiling")
+    cli("import a.h5 -o run.h5 --dataset power").refused("no dataset power")
+    assert "labels is not" in cli("import a.h5 -o run.h5 --dataset /Attack_traces/traces").out
+    stored = columns("run.h5")
+    assert stored.keys() == {"traces", "inputs/plaintext", "inputs/key", "metadata/desync"}
+    np.testing.assert_array_equal(stored["inputs/plaintext"], TEXTS)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("a.mat", lambda path, **arrays: scipy.io.savemat(path, arrays)),
+        ("a.mat", writers.matlab_73),
+        ("a.h5", writers.hdf5),
+        ("a.npz", np.savez),
+    ],
+)
+def test_a_trace_in_each_column(cli, name, write):
+    write(Path(name), traces=TRACES.T, plaintext=TEXTS.T * 1.0, key=TEXTS[0], cls=[0, 1] * 6)
+    cli("import -o run.h5", name).refused("plaintext", "--transpose")
+    cli(f"import -o run.h5 --transpose --labels {name}:cls", name)
+    stored = columns("run.h5")
+    np.testing.assert_array_equal(stored["traces"], TRACES, strict=True)
+    np.testing.assert_array_equal(stored["inputs/plaintext"], TEXTS, strict=True)
+    np.testing.assert_array_equal(stored["inputs/key"], [TEXTS[0]] * 12)
+    assert stored["labels"].tolist() == [0, 1] * 6
+
+
+def test_an_option_that_does_not_apply_is_refused(cli, tmp_path):
+    cli("import -o run.h5 --transpose", written(tmp_path, "a.trc")).refused("--transpose")
+    cli("import -o run.h5 --channel 1", written(tmp_path, "a.h5")).refused("--dataset")
+    cli("import -o run.h5 --unsigned", written(tmp_path, "a.bin")).refused("--unsigned")
+
+
+@pytest.mark.parametrize(("name", "limit"), [("a.trc", 31745), ("a.wfm", 32000), ("cw", 511)])
+def test_clipping_at_the_instruments_limit_rules_out_a_pass(cli, tmp_path, name, limit):
+    traces = np.random.default_rng(5).normal(0, 40, (300, 20)).astype(np.int16)
+    np.save("labels.npy", np.arange(300) % 2)
+    for folder, status in ("clean", 0), ("clipped", 3):
+        Path(folder).mkdir()
+        if name == "cw":
+            writers.chipwhisperer(tmp_path / folder, (traces / 1024, np.zeros((300, 1), np.uint8)))
+        else:
+            written(tmp_path / folder, name, traces)
+        cli("import --labels labels.npy --force -o run.h5", folder)
+        assert cli("ttest run.h5 --no-report").status == status
+        traces[:, 7] = limit
