@@ -118,6 +118,8 @@ def load_core(name: str | Path) -> Core:
         raise InputError(f"{name} has no core.toml; fobos core init writes one")
     path = built_in_or_file(name, "hw/cores/*/*.toml", "core")
     core = read_toml(path, Core, name=path.resolve().parent.name)
+    if any("\0" in str(entry) for entry in [*core.sources, core.vectors]):
+        raise InputError(f"{path}: a file's name has a NUL character")
     sources = [file.resolve() for entry in core.sources for file in _files(path.parent / entry)]
     for source in sources:
         if not source.is_file():
