@@ -19,17 +19,30 @@ def check_joinable(runs: Sequence[Run]) -> None:
         for what in ours:
             if ours[what] != theirs.get(what):
                 raise InputError(f"{refusal}: they differ in {what}")
-        if first.info.campaign and second.info.campaign:
-            if first.info.campaign.seed == second.info.campaign.seed:
-                raise InputError(f"{refusal}: they have one seed, so they repeat traces")
-        elif _starts_inside(first, second) or _starts_inside(second, first):
+        captured = first.unchecked_info.campaign and second.unchecked_info.campaign
+        if _origin(first) == _origin(second) and _share_rows(first, second):
+            cause = "have one seed, so they " if captured else ""
+            raise InputError(f"{refusal}: they {cause}repeat traces")
+        if not captured and (_starts_inside(first, second) or _starts_inside(second, first)):
             raise InputError(f"{refusal}: they repeat traces")
 
 
 def _conditions(run: Run) -> dict[str, Any]:
-    return run.info.conditions() | {
-        "the number or type of samples": (run.samples, run.traces.dtype)
+    info = run.unchecked_info
+    return info.conditions() | {
+        "preprocessing": [(one.name, one.settings) for one in info.steps if one.name != "traces"],
+        "the number or type of samples": (run.samples, run.traces.dtype),
     }
+
+
+def _origin(run: Run) -> object:
+    """Two runs of one origin have the same trace in each recorded row."""
+    info = run.unchecked_info
+    return info.campaign.seed if info.campaign else (info.created, info.sources or run.path)
+
+
+def _share_rows(run: Run, other: Run) -> bool:
+    return bool(np.isin(run.recorded_rows, other.recorded_rows).any())
 
 
 def _starts_inside(run: Run, other: Run) -> bool:

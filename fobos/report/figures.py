@@ -2,6 +2,7 @@
 
 import io
 import itertools
+from collections.abc import Mapping
 
 import matplotlib
 import numpy as np
@@ -19,8 +20,8 @@ from fobos.store.info import RunInfo
 
 _WIDTH_INCHES = 10
 _BINS = 1500  # about one for each column of pixels
-_INK, _LIMIT, _SECOND = "#1f4e79", "#c0392b", "#d9822b"
-_ORDER_COLOURS = _INK, _SECOND, "#2e7d32"
+INK, LIMIT, SECOND = "#1f4e79", "#c0392b", "#d9822b"
+ORDER_COLOURS = INK, SECOND, "#2e7d32"
 PHASE_COLOURS = {
     "key": "#f2b8b5",
     "nonce": "#fdf0c2",
@@ -37,9 +38,9 @@ def draw_figures(assessment: Assessment) -> dict[str, Figure]:
     if result is None:
         return {}
     figures = [
-        _t_figure(t, order, info, assessment.threshold) for order, t in enumerate(result.t, start=1)
+        t_figure(t, order, info, assessment.threshold) for order, t in enumerate(result.t, start=1)
     ]
-    figures += [_growth_figure(assessment), _means_figure(result, info)]
+    figures += [growth_figure(assessment.growth), _means_figure(result, info)]
     return dict(zip(figure_names(len(result.t)), figures, strict=True))
 
 
@@ -72,7 +73,7 @@ def new_figure(height_inches: float) -> Figure:
     return _ShownFigure(figsize=(_WIDTH_INCHES, height_inches), layout="constrained")
 
 
-def _plot(axes: Axes, values: Floats, colour: str, label: str | None = None) -> None:
+def plot_samples(axes: Axes, values: Floats, colour: str, label: str | None = None) -> None:
     samples = envelope(values)
     marker = "." if len(values) < 50 else ""
     axes.plot(samples, values[samples], color=colour, linewidth=0.7, marker=marker, label=label)
@@ -80,31 +81,31 @@ def _plot(axes: Axes, values: Floats, colour: str, label: str | None = None) -> 
     axes.set_xlim(-margin, len(values) - 1 + margin)
 
 
-def _t_figure(t: Floats, order: int, info: RunInfo, threshold: float | None) -> Figure:
+def t_figure(t: Floats, order: int, info: RunInfo, threshold: float | None) -> Figure:
     figure = new_figure(3.6)
     axes = figure.subplots()
     top = 1.2 * np.abs(t[np.isfinite(t)]).max(initial=max(THRESHOLD, threshold or 0))
     drawn = np.clip(t, -top, top)
-    _plot(axes, drawn, _INK)
+    plot_samples(axes, drawn, INK)
     for sign in 1, -1:
         label = f"±{THRESHOLD}" if sign > 0 else None
-        axes.axhline(sign * THRESHOLD, color=_LIMIT, linestyle="--", linewidth=0.9, label=label)
+        axes.axhline(sign * THRESHOLD, color=LIMIT, linestyle="--", linewidth=0.9, label=label)
         if threshold:
             label = f"chosen threshold, ±{threshold:g}" if sign > 0 else None
             axes.axhline(sign * threshold, color="black", linestyle=":", linewidth=0.9, label=label)
     if infinite := [sample for sample in envelope(drawn) if np.isinf(t[sample])]:
-        axes.plot(infinite, drawn[infinite], "D", color=_LIMIT, markersize=3, label="infinite t")
+        axes.plot(infinite, drawn[infinite], "D", color=LIMIT, markersize=3, label="infinite t")
     peak = int(np.abs(t).argmax())
     label = f"peak: {t[peak]:.2f} at {peak}"
     axes.plot(peak, drawn[peak], "o", color="black", fillstyle="none", label=label)
     axes.set(xlabel="sample", ylabel=f"t, order {order}", ylim=(-1.06 * top, 1.25 * top))
-    _mark_time(axes, info, name_operations=True)
-    handles = axes.get_legend_handles_labels()[0] + _phase_key(info)
+    mark_time(axes, info, name_operations=True)
+    handles = axes.get_legend_handles_labels()[0] + phase_key(info)
     figure.legend(handles=handles, loc="outside lower center", ncols=9, frameon=False, fontsize=9)
     return figure
 
 
-def _mark_time(axes: Axes, info: RunInfo, name_operations: bool) -> None:
+def mark_time(axes: Axes, info: RunInfo, name_operations: bool) -> None:
     """Clock cycles along the top, and the API's phases behind the curve."""
     if not (rate := info.samples_per_cycle):
         return
@@ -133,24 +134,24 @@ def _mark_time(axes: Axes, info: RunInfo, name_operations: bool) -> None:
             )
 
 
-def _phase_key(info: RunInfo) -> list[Patch]:
+def phase_key(info: RunInfo) -> list[Patch]:
     present = {phase.name for phase in info.campaign.phases} if info.campaign else set()
     return [
         Patch(color=colour, label=name) for name, colour in PHASE_COLOURS.items() if name in present
     ]
 
 
-def _growth_figure(assessment: Assessment) -> Figure:
+def growth_figure(growth: Mapping[int, Floats]) -> Figure:
     figure = new_figure(3)
     axes = figure.subplots()
-    counts, peaks = np.array(list(assessment.growth)), np.array(list(assessment.growth.values()))
+    counts, peaks = np.array(list(growth)), np.array(list(growth.values()))
     top = 1.15 * peaks[np.isfinite(peaks)].max(initial=THRESHOLD)
     for index, heights in enumerate(peaks.T):
-        colour = _ORDER_COLOURS[index]
+        colour = ORDER_COLOURS[index]
         axes.plot(counts, np.minimum(heights, top), ".-", color=colour, label=f"order {index + 1}")
     if (infinite := counts[np.isinf(peaks).any(axis=1)]).size:
-        axes.plot(infinite, np.full(len(infinite), top), "D", color=_LIMIT, label="infinite t")
-    axes.axhline(THRESHOLD, color=_LIMIT, linestyle="--", linewidth=0.9, label=str(THRESHOLD))
+        axes.plot(infinite, np.full(len(infinite), top), "D", color=LIMIT, label="infinite t")
+    axes.axhline(THRESHOLD, color=LIMIT, linestyle="--", linewidth=0.9, label=str(THRESHOLD))
     axes.set(xscale="log", xlabel="traces", ylabel="highest |t|", ylim=(0, 1.05 * top))
     figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize=9)
     return figure
@@ -160,12 +161,12 @@ def _means_figure(result: TTestResult, info: RunInfo) -> Figure:
     figure = new_figure(4.6)
     upper, lower = figure.subplots(2, sharex=True, height_ratios=[2, 1])
     unit = "toggles" if info.simulation else "stored value"
-    _plot(upper, result.means[0], _INK, "fixed")
-    _plot(upper, result.means[1], _SECOND, "random")
-    _plot(lower, result.means[0] - result.means[1], "black")
+    plot_samples(upper, result.means[0], INK, "fixed")
+    plot_samples(upper, result.means[1], SECOND, "random")
+    plot_samples(lower, result.means[0] - result.means[1], "black")
     upper.set(ylabel=f"mean, {unit}")
     lower.set(xlabel="sample", ylabel="fixed - random")
-    _mark_time(upper, info, name_operations=False)
-    handles = upper.get_legend_handles_labels()[0] + _phase_key(info)
+    mark_time(upper, info, name_operations=False)
+    handles = upper.get_legend_handles_labels()[0] + phase_key(info)
     figure.legend(handles=handles, loc="outside lower center", ncols=7, frameon=False, fontsize=9)
     return figure

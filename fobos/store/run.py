@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import h5py
 import numpy as np
@@ -83,12 +83,21 @@ class Summary:
         return self.traces == self.planned
 
 
+class Remarks(NamedTuple):
+    notes: list[str]
+    doubts: list[str]
+
+
+Check = Callable[[NDArray[np.int64]], Remarks]
+"""What a step has to say about the traces, given by their recorded rows, that are used at last."""
+
+
 class Run:
     """A run file, or a preprocessed view of one. Closing either closes both."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self._checks: tuple[Callable[[], list[str]], ...] = ()
+        self._checks: tuple[Check, ...] = ()
         self._file = _open(self.path)
         try:
             self._read_header()
@@ -107,7 +116,7 @@ class Run:
                     f"{FORMAT_VERSION}; upgrade fobos"
                 )
             self.unchecked_info = validate(RunInfo, json.loads(attributes["info"]), str(self.path))
-            """As `info`, without the doubts that take a pass over the traces to find."""
+            """As `info`, without the remarks that take a pass over the traces to find."""
             count = int(self._file["committed"][()])
             self.count_offset: int = self._file["committed"].id.get_offset()
             self.planned, self.samples = self._file["traces"].shape
@@ -138,9 +147,9 @@ class Run:
         info: RunInfo,
         columns: Mapping[str, Rows],
         control: Mapping[str, Rows],
-        check: Callable[[], list[str]] | None = None,
+        check: Check | None = None,
     ) -> Self:
-        """A view in which those replace its own. `check` gives doubts when first needed."""
+        """A view in which those replace its own. `check` runs when `info` is first read."""
         view = copy.copy(self)
         for cached in "info", "labels", "busy_cycles", "lengths":
             vars(view).pop(cached, None)
@@ -148,14 +157,16 @@ class Run:
         view.columns, view.control = {**self.columns, **columns}, {**self.control, **control}
         view.traces = view.columns["traces"]
         view.planned, view.samples = view.traces.shape
-        view._checks = (*self._checks, functools.cache(check)) if check else self._checks
+        view._checks = (*self._checks, check) if check else self._checks
         return view
 
     @functools.cached_property
     def info(self) -> RunInfo:
-        found = [doubt for check in self._checks for doubt in check()]
-        doubts = list(dict.fromkeys(self.unchecked_info.doubts + found))
-        return self.unchecked_info.model_copy(update={"doubts": doubts})
+        notes, doubts = self.unchecked_info.notes, self.unchecked_info.doubts
+        for check in self._checks:
+            found = check(self.recorded_rows)
+            notes, doubts = notes + found.notes, doubts + found.doubts
+        return self.unchecked_info.model_copy(update={"notes": notes, "doubts": doubts})
 
     @property
     def recorded_samples(self) -> int:

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.errors import InputError
-from fobos.files import replacing
+from fobos.files import refuse_existing, replacing, sole_writer
 from fobos.progress import progress
 from fobos.store.info import FORMAT, FORMAT_VERSION, RunInfo
 from fobos.store.run import CONTROL, COUNT_TYPE, Rows, Run
@@ -94,8 +94,30 @@ def resize(path: Path, planned: int) -> None:
     """Makes room for that many traces in all, by copying; the old file stands until the end."""
     run = Run(path)
     with run, creating(path, run.info, planned, run.columns, run.control) as writer:
-        with progress(f"Copying {path.name}", len(run)) as reached:
-            for rows in run.batches():
-                writer.commit({name: column[rows] for name, column in run.columns.items()})
-                reached(rows.stop)
+        _copy(run, writer, f"Copying {path.name}")
         run.close()  # Windows cannot replace an open file
+
+
+def save(run: Run, path: Path, force: bool) -> None:
+    """Stores a run, or a view of one, as a finished run of its own."""
+    refuse_to_save(run, path, force)
+    if not len(run):
+        raise InputError(f"{run.path} has no traces yet")
+    info = run.info
+    with sole_writer(path):
+        refuse_existing(path, force)
+        with creating(path, info, len(run), run.columns, run.control) as writer:
+            _copy(run, writer, f"Writing {path.name}")
+
+
+def refuse_to_save(run: Run, path: Path, force: bool) -> None:
+    if path.exists() and path.samefile(run.path):
+        raise InputError(f"{path} is the run itself; give the new one another name")
+    refuse_existing(path, force)
+
+
+def _copy(run: Run, writer: RunWriter, label: str) -> None:
+    with progress(label, len(run)) as reached:
+        for rows in run.batches():
+            writer.commit({name: column[rows] for name, column in run.columns.items()})
+            reached(rows.stop)

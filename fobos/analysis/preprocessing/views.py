@@ -1,15 +1,16 @@
 """What all steps share: rows that are computed when read, and the record of what was done."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fobos.analysis.health import Health
+from fobos.errors import InputError
 from fobos.progress import progress
 from fobos.store.info import Preprocessing, RunInfo, Step
-from fobos.store.run import BATCH_BYTES, Rows, Run
+from fobos.store.run import BATCH_BYTES, Check, Remarks, Rows, Run
 
 AnyRun = TypeVar("AnyRun", bound=Run)
 Indices = NDArray[np.int64]
@@ -17,6 +18,7 @@ Reader = Callable[[Indices, slice], NDArray[Any]]
 """Takes rising rows, and a stretch of samples that is not empty and has both its ends."""
 
 _WORKING_BYTES = 32  # a value, for the float64 copies that a step makes
+_PROBED_VALUES, _FEWEST_PROBED = 1 << 21, 9
 
 
 class _Computed:
@@ -64,11 +66,26 @@ def read_rows(source: Rows, rows: Indices, samples: slice = slice(None)) -> NDAr
     return source[wanted] if source.ndim == 1 else source[wanted, samples]
 
 
-def spread_rows(run: Run, most: int) -> NDArray[Any]:
-    """Up to so many traces from all over the run, trace 0 first."""
+def own_rows(run: Run, recorded_rows: Indices) -> Indices:
+    return np.searchsorted(run.recorded_rows, recorded_rows).astype(np.int64)
+
+
+def in_portions(run: Run, rows: Indices, label: str) -> Iterator[Indices]:
+    size = portion(run.traces)
+    with progress(label, len(rows)) as reached:
+        for top in range(0, len(rows), size):
+            yield rows[top : top + size]
+            reached(min(top + size, len(rows)))
+
+
+def probe(run: Run, most: int) -> NDArray[np.float64]:
+    """Up to so many traces from all over the run, trace 0 first; fewer if they are long."""
+    if not len(run):
+        raise InputError(f"{run.path} has no traces yet")
+    most = min(most, max(_FEWEST_PROBED, _PROBED_VALUES // run.samples))
     # Not at even steps, which could pick one class of a run whose classes alternate.
     others = np.random.default_rng(0).choice(len(run) - 1, min(most, len(run)) - 1, replace=False)
-    return run.traces[np.append(0, np.sort(others) + 1)]
+    return run.traces[np.append(0, np.sort(others) + 1)].astype(np.float64)
 
 
 def recorded(run: Run, step: Step, start: float = 0, stride: float = 1) -> RunInfo:
@@ -98,7 +115,7 @@ def with_traces(
     run: AnyRun,
     info: RunInfo,
     change: Callable[[Rows], Rows],
-    check: Callable[[], list[str]] | None = None,
+    check: Check | None = None,
     columns: Mapping[str, Rows] | None = None,
 ) -> AnyRun:
     """The lab's control is changed too: it must show that a leak would have survived the step."""
@@ -112,13 +129,12 @@ def with_new_values(run: AnyRun, info: RunInfo, change: Callable[[Rows], Rows]) 
     if channel is None or (limits := channel.limits) is None:
         return with_traces(run, info, change)
 
-    def check() -> list[str]:
+    def check(used: Indices) -> Remarks:
         health = Health(run.samples, limits)
-        with progress("Checking the signal", len(run)) as reached:
-            for rows in run.batches():
-                health.update(run.traces[rows])
-                reached(rows.stop)
-        return list(filter(None, [health.clipping(), health.silence()]))
+        for rows in in_portions(run, own_rows(run, used), "Checking the signal"):
+            health.update(read_rows(run.traces, rows))
+        faults = filter(None, [health.clipping(), health.silence()])
+        return Remarks([], [f"Before the {info.steps[-1].name} step: {fault}" for fault in faults])
 
     unlimited = channel.model_copy(update={"limits": None})
     return with_traces(run, info.model_copy(update={"channel": unlimited}), change, check)

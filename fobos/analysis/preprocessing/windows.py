@@ -19,16 +19,15 @@ from fobos.store.run import RECORDED_ROWS, Rows
 
 
 def span(wanted: slice, count: int, what: str) -> range:
-    """As Python slices, but an end beyond the run is a mistake and not a wish for less."""
     try:
-        chosen = range(count)[wanted]
-    except (TypeError, ValueError):
-        raise InputError(f"{what} are chosen by whole numbers, as in 100:2000") from None
+        chosen = range(count)[wanted.start : wanted.stop : wanted.step]
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(f"{what} are chosen by a range of whole numbers, as in 100:2000") from None
     ends = ":".join("" if end is None else str(end) for end in (wanted.start, wanted.stop))
-    if any(abs(end or 0) > count for end in (wanted.start, wanted.stop)):
-        raise InputError(f"{what} {ends} go beyond the {count:,} that the run has")
-    if not chosen or chosen.step < 0:
-        raise InputError(f"{what} {ends} choose none of the {count:,}, or run backwards")
+    if chosen.step < 0:
+        raise InputError(f"{what} cannot be reversed")
+    if count and not chosen:
+        raise InputError(f"{what} {ends} are none of the {count:,} that the run has")
     return chosen
 
 

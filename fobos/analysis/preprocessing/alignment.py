@@ -1,0 +1,135 @@
+"""Moving each trace by whole samples onto the time axis of a reference trace."""
+
+import hashlib
+
+import numpy as np
+
+from fobos.analysis import verdict
+from fobos.analysis.health import TOLERATED
+from fobos.analysis.preprocessing.matching import MIN_WINDOW, Matcher, Matches, fit, shifted
+from fobos.analysis.preprocessing.views import (
+    AnyRun,
+    Indices,
+    computed,
+    in_portions,
+    own_rows,
+    probe,
+    read_rows,
+    recorded,
+    with_traces,
+)
+from fobos.analysis.preprocessing.windows import sample_span
+from fobos.analysis.ttest import MIN_CLASS_SIZE, TTest
+from fobos.errors import InputError
+from fobos.store.info import Step
+from fobos.store.run import Remarks, Rows, Run
+
+_PROBED_TRACES = 48
+_USUAL_SHIFT_SHARE = 4  # the largest shift is this part of a trace, unless given
+
+
+class _Shifts:
+    """Each is found when it is first needed."""
+
+    def __init__(self, source: Rows, matcher: Matcher) -> None:
+        self._source, self._matcher = source, matcher
+        self._shifts = np.zeros(len(source), np.int64)
+        self._known, self._found = np.zeros((2, len(source)), np.bool_)
+
+    def of(self, rows: Indices) -> Matches:
+        if len(new := rows[~self._known[rows]]):
+            reach = self._matcher.reach(self._source.shape[1])
+            matches = self._matcher.match(read_rows(self._source, new, reach))
+            self._shifts[new], self._found[new] = matches
+            self._known[new] = True
+        return Matches(self._shifts[rows], self._found[rows])
+
+
+def align(run: AnyRun, window: slice | None, max_shift: int | None, reference: Run) -> AnyRun:
+    """Onto the first trace of `reference`."""
+    matcher = _matcher(run, window, max_shift, reference)
+    own = _Shifts(run.traces, matcher)
+
+    def move(source: Rows) -> Rows:
+        shifts = own if source is run.traces else _Shifts(source, matcher)
+
+        def read(rows: Indices, part: slice) -> Indices:
+            late = shifts.of(rows).shifts
+            start = int(np.clip(part.start + late.min(), 0, run.samples - 1))
+            stop = int(np.clip(part.stop + late.max(), start + 1, run.samples))
+            traces = read_rows(source, rows, slice(start, stop))
+            return shifted(traces, late - start, range(part.start, part.stop))
+
+        return computed(source, source.shape, source.dtype, read)
+
+    def check(used: Indices) -> Remarks:
+        rows = own_rows(run, used)
+        for some in in_portions(run, rows, "Aligning"):
+            own.of(some)
+        return _remarks(own.of(rows), run, rows)
+
+    start, stop = matcher.window.start, matcher.window.stop
+    step = Step(
+        name="align",
+        settings={
+            "start": start,
+            "stop": stop,
+            "max_shift": matcher.max_shift,
+            "pattern": hashlib.sha256(matcher.pattern.tobytes()).hexdigest(),
+        },
+        text=f"Aligned by up to {matcher.max_shift:,} samples to samples {start:,} to "
+        f"{stop - 1:,} of trace {reference.recorded_rows[0]:,} of {reference.path.name}.",
+    )
+    column = computed(run.traces, (len(run),), np.int32, lambda rows, _: own.of(rows).shifts)
+    return with_traces(run, recorded(run, step), move, check, {"shifts": column})
+
+
+def _matcher(run: Run, window: slice | None, max_shift: int | None, reference: Run) -> Matcher:
+    if reference.samples != run.samples:
+        raise InputError(
+            f"{run.path} has {run.samples:,} samples, but the reference {reference.samples:,}"
+        )
+    chosen = None if window is None else sample_span(window, run.samples)
+    if (width := len(chosen) if chosen else run.samples) < MIN_WINDOW:
+        raise InputError(f"alignment needs a window of {MIN_WINDOW} samples or more, not {width}")
+    if max_shift is None:
+        max_shift = run.samples // _USUAL_SHIFT_SHARE
+    if not 0 < max_shift < run.samples:
+        raise InputError(
+            f"the largest shift must be from 1 to {run.samples - 1:,} samples, not {max_shift:,}"
+        )
+    return fit(probe(reference, _PROBED_TRACES), chosen, max_shift)
+
+
+def _remarks(matches: Matches, run: Run, rows: Indices) -> Remarks:
+    shifts, lost = matches.shifts, int((~matches.found).sum())
+    notes, doubts = ["Alignment moved no trace."], []
+    if shifts.any():
+        notes = [
+            f"Alignment moved {np.count_nonzero(shifts):,} of {len(rows):,} traces, which were "
+            f"{shifts.min():,} to {shifts.max():,} samples late. What it pushed over an end of "
+            "the trace is not covered."
+        ]
+    if lost:
+        notes.append(f"{lost:,} traces match the reference nowhere, and stay where they were.")
+    if lost > TOLERATED * len(rows):
+        doubts.append(
+            f"{lost / len(rows):.0%} of the traces could not be aligned. Choose another window or "
+            "reference trace, or test without alignment."
+        )
+    if run.labels is not None:
+        test = TTest(order=2)
+        test.update(shifts[:, None], run.labels[rows])
+        if min(test.counts) >= MIN_CLASS_SIZE:
+            result = test.result()
+            if min(verdict.peak_chance(result, order) for order in (1, 2)) < verdict.PASS_CHANCE:
+                fixed, random = (
+                    f"{mean:.2f} (deviation {deviation:.2f})"
+                    for mean, deviation in zip(result.means.flat, result.deviations.flat, strict=True)
+                )
+                doubts.append(
+                    f"Alignment treated the classes differently: fixed traces were {fixed} "
+                    f"samples late and random ones {random}. It may have removed a timing leak; "
+                    "test without it."
+                )
+    return Remarks(notes, doubts)
