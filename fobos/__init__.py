@@ -10,13 +10,15 @@ if TYPE_CHECKING:
     from fobos.api.campaigns import acquire, write_vectors
     from fobos.api.core_check import check_core
     from fobos.api.core_init import copy_example, init_core
-    from fobos.api.cores import build_core
+    from fobos.api.cores import build_core, built_in_cores
     from fobos.api.cost import core_cost
+    from fobos.api.demo import run_demo
     from fobos.api.lab import doctor, emulate
     from fobos.api.locate import locate
-    from fobos.api.opening import open
+    from fobos.api.opening import align, info, open
     from fobos.api.recovery import cpa
     from fobos.api.runs import export, import_traces
+    from fobos.api.watching import watch
 
 # Loaded on first use, so that `fobos --help` does not wait for numba and matplotlib.
 _HOMES = {
@@ -32,6 +34,11 @@ _HOMES = {
     "emulate": "lab",
     "locate": "locate",
     "open": "opening",
+    "info": "opening",
+    "align": "opening",
+    "watch": "watching",
+    "built_in_cores": "cores",
+    "run_demo": "demo",
     "import_traces": "runs",
     "export": "runs",
     "ttest": "analyse",
@@ -46,7 +53,9 @@ __all__ = [
     "InputError",
     "LabError",
     "acquire",
+    "align",
     "build_core",
+    "built_in_cores",
     "check_core",
     "copy_example",
     "core_cost",
@@ -55,11 +64,14 @@ __all__ = [
     "emulate",
     "export",
     "import_traces",
+    "info",
     "init_core",
     "locate",
     "open",
     "power",
+    "run_demo",
     "ttest",
+    "watch",
     "write_figures",
     "write_report",
     "write_vectors",

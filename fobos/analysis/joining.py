@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fobos.errors import InputError
 from fobos.store.run import Run
@@ -19,11 +20,15 @@ def check_joinable(runs: Sequence[Run]) -> None:
         for what in ours:
             if ours[what] != theirs.get(what):
                 raise InputError(f"{refusal}: they differ in {what}")
-        captured = first.unchecked_info.campaign and second.unchecked_info.campaign
-        if _origin(first) == _origin(second) and _share_rows(first, second):
-            cause = "have one seed, so they " if captured else ""
-            raise InputError(f"{refusal}: they {cause}repeat traces")
-        if not captured and (_starts_inside(first, second) or _starts_inside(second, first)):
+        campaign, other = first.unchecked_info.campaign, second.unchecked_info.campaign
+        if campaign and other:
+            if campaign.seed == other.seed and _shared_rows(first, second)[0].size:
+                raise InputError(f"{refusal}: they have one seed, so they repeat traces")
+        elif (
+            _same_rows(first, second)
+            or _starts_inside(first, second)
+            or _starts_inside(second, first)
+        ):
             raise InputError(f"{refusal}: they repeat traces")
 
 
@@ -35,14 +40,16 @@ def _conditions(run: Run) -> dict[str, Any]:
     }
 
 
-def _origin(run: Run) -> object:
-    """Two runs of one origin have the same trace in each recorded row."""
-    info = run.unchecked_info
-    return info.campaign.seed if info.campaign else (info.created, info.sources or run.path)
+def _shared_rows(run: Run, other: Run) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Some rows of each that had the same numbers when they were recorded."""
+    _, ours, theirs = np.intersect1d(run.recorded_rows, other.recorded_rows, return_indices=True)
+    return ours[:_OVERLAP_TRACES], theirs[:_OVERLAP_TRACES]
 
 
-def _share_rows(run: Run, other: Run) -> bool:
-    return bool(np.isin(run.recorded_rows, other.recorded_rows).any())
+def _same_rows(run: Run, other: Run) -> bool:
+    """Two choices from one recording can overlap without sharing traces in a row."""
+    ours, theirs = _shared_rows(run, other)
+    return bool(ours.size) and np.array_equal(run.traces[ours], other.traces[theirs])
 
 
 def _starts_inside(run: Run, other: Run) -> bool:

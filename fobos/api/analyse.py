@@ -1,29 +1,37 @@
 """Verdicts, reports and power from stored runs."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fobos.analysis.assessment import Assessment, assess
-from fobos.analysis.power import Conversion, Power, measure_power
+from fobos.analysis.power import Conversion, measure_power
 from fobos.api.arguments import checked
+from fobos.api.opening import RunLike, opened
+from fobos.api.results import ShownAssessment, ShownPower
 from fobos.errors import InputError
 from fobos.files import refuse_existing, replacing
 from fobos.report.files import FORMATS, figure_names, is_report
 from fobos.store.run import Run
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 @checked
-def ttest(*runs: str | Path, order: int = 1, threshold: float | None = None) -> Assessment:
+def ttest(*runs: RunLike, order: int = 1, threshold: float | None = None) -> ShownAssessment:
     """Tests the runs as one, at orders 1 to `order`."""
     if not runs:
         raise InputError("there is no run to test")
     with ExitStack() as stack:
-        return assess([stack.enter_context(Run(path)) for path in runs], order, threshold)
+        sources = [stack.enter_context(opened(run)) for run in runs]
+        return ShownAssessment.of(assess(sources, order, threshold))
 
 
 @checked
 def power(
-    run: str | Path,
+    run: RunLike,
     *,
     shunt: float | None = None,
     gain: float | None = None,
@@ -31,11 +39,25 @@ def power(
     throughput: float | None = None,
     toggle_energy: float | None = None,
     flip_flop_energy: float | None = None,
-) -> Power:
+) -> ShownPower:
     """In ohms, volts, Mbit/s and picojoules. What is left at None comes from the run."""
     given = Conversion(shunt, gain, supply, throughput, toggle_energy, flip_flop_energy)
-    with Run(run) as opened:
-        return measure_power(opened, given)
+    with opened(run) as source:
+        _refuse_distorted(source)
+        result = measure_power(source, given)
+        steps = [step.text for step in source.info.steps]
+    return ShownPower.of(replace(result, notes=result.notes + steps))
+
+
+def _refuse_distorted(run: Run) -> None:
+    """A window of samples is right only where it is the one way to say when the core is busy."""
+    harmless = {"traces", "samples"} if run.busy_cycles is None else {"traces"}
+    for step in run.unchecked_info.steps:
+        if step.name not in harmless:
+            raise InputError(
+                f"{run.path}: the {step.name} step changes the mean or the peak; "
+                "take power from the run as it was recorded"
+            )
 
 
 def check_outputs(report: Path | None, figures: Path | None, format: str, order: int) -> None:
@@ -63,10 +85,9 @@ def write_figures(
     assessment: Assessment, folder: str | Path, format: str = "png", force: bool = False
 ) -> list[Path]:
     """The report's figures as files: png, pdf or svg."""
-    from fobos.report.figures import draw_figures, export
+    from fobos.report.figures import draw_figures
 
-    if format not in FORMATS:
-        raise InputError(f"figures can be {', '.join(FORMATS)}, not {format!r}")
+    check_format(format)
     files = {
         Path(folder, f"{name}.{format}"): figure
         for name, figure in draw_figures(assessment).items()
@@ -74,6 +95,17 @@ def write_figures(
     for path in files:
         refuse_existing(path, force)
     for path, figure in files.items():
-        with replacing(path) as draft:
-            draft.write_bytes(export(figure, format))
+        write_figure(figure, path)
     return list(files)
+
+
+def check_format(format: str) -> None:
+    if format not in FORMATS:
+        raise InputError(f"figures can be {', '.join(FORMATS)}, not {format!r}")
+
+
+def write_figure(figure: "Figure", path: Path) -> None:
+    from fobos.report.figures import export
+
+    with replacing(path) as draft:
+        draft.write_bytes(export(figure, path.suffix.removeprefix(".")))

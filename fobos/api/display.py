@@ -7,12 +7,13 @@ class ShownSnr(Shown, Snr):           # Snr is a dataclass of a lower layer
 return ShownSnr.of(snr)
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 
-from fobos.errors import InputError
+from fobos.errors import FobosError, InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,3 +70,14 @@ class Shown:
         lines += (f"{name}: {value}" for name, value in card.facts.items())
         lines += (", ".join(f"{name} {value}" for name, value in row.items()) for row in card.table)
         return "\n  ".join([*lines, *card.scope])
+
+
+@contextmanager
+def needs_notebook(feature: str) -> Iterator[None]:
+    """Around the imports that only the notebook extra brings."""
+    try:
+        yield
+    except ImportError as error:
+        raise FobosError(
+            f"{feature} needs the notebook extra (pip install ipympl jupyterlab): {error}"
+        ) from None

@@ -1,24 +1,22 @@
-"""Opening runs. Every analysis takes a path or an open run."""
+"""Opening and preprocessing runs. Every analysis takes a path or an open run."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import PlainValidator
+from pydantic import Field, PlainValidator
 
-from fobos.analysis.preprocessing import windows
+from fobos.analysis.preprocessing import filters, outliers, windows
+from fobos.api.arguments import checked
+from fobos.api.display import Card, Shown
+from fobos.api.results import ShownSummary
+from fobos.errors import InputError
+from fobos.store import writer
 from fobos.store.run import Run
 
-
-class OpenRun(Run):
-    """Each step gives a new run, and leaves this one and the file as they are."""
-
-    def __getitem__(self, key: Any) -> Self:
-        """run[traces] or run[traces, samples]"""
-        traces, samples = key if isinstance(key, tuple) and len(key) == 2 else (key, slice(None))
-        choose = windows.trace_window if isinstance(traces, slice) else windows.picked_traces
-        return windows.sample_window(choose(self, traces), samples)
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def _run_like(value: object) -> str | Path | Run:
@@ -27,9 +25,78 @@ def _run_like(value: object) -> str | Path | Run:
     raise ValueError(f"must be a path or an open run, not {type(value).__name__}")
 
 
+def _window(value: object) -> slice | None:
+    if value is None or isinstance(value, slice):
+        return value
+    if isinstance(value, tuple | list) and len(value) == 2:
+        return slice(*value)
+    raise ValueError("must be the first sample and the one after the last, as in (700, 1500)")
+
+
 RunLike = Annotated[str | Path | Run, PlainValidator(_run_like)]
+Window = Annotated[slice | tuple[int, int] | None, PlainValidator(_window)]
+Order = Annotated[int, Field(ge=1, le=3)]
 
 
+class OpenRun(Shown, Run):
+    """Each step gives a lazy view, and leaves this run and its file as they are."""
+
+    def __getitem__(self, key: Any) -> "OpenRun":
+        """run[traces] or run[traces, samples]"""
+        traces, samples = key if isinstance(key, tuple) and len(key) == 2 else (key, slice(None))
+        choose = windows.trace_window if isinstance(traces, slice) else windows.picked_traces
+        return windows.sample_window(choose(self, traces), samples)
+
+    @checked
+    def align(
+        self, window: Window = None, *, max_shift: int | None = None, reference: Run | None = None
+    ) -> "OpenRun":
+        """Onto the first trace of `reference`, by default this run, matching in that window."""
+        from fobos.analysis.preprocessing import alignment  # scipy's FFT is slow to load
+
+        onto = self if reference is None else reference
+        return alignment.align(self, _window(window), max_shift, onto)
+
+    @checked
+    def filter(self, *, low_pass: float | None = None, high_pass: float | None = None) -> "OpenRun":
+        """In hertz; a value under 0.5 is a share of the sample rate."""
+        return filters.band_filter(self, low_pass, high_pass)
+
+    @checked
+    def per_cycle(
+        self, value: Literal["mean", "max", "min"] = "mean", *, samples: float | None = None
+    ) -> "OpenRun":
+        """One value a clock cycle. The `samples` in a cycle come from the run unless given."""
+        return filters.per_cycle(self, value, samples)
+
+    @checked
+    def drop_outliers(self, limit: float = 6) -> "OpenRun":
+        """Without the traces that lie over `limit` deviations further out than the median one."""
+        return outliers.drop_outliers(self, limit)
+
+    @checked
+    def save(self, output: str | Path, *, force: bool = False) -> ShownSummary:
+        """As a run file of its own, which records the steps."""
+        writer.save(self, Path(output), force)
+        return info(output)
+
+    @checked
+    def explore(self, order: Order = 1) -> Any:
+        """Browses the traces and the t-curve in a notebook."""
+        from fobos.api.exploring import Explorer
+
+        return Explorer(self, order)
+
+    def card(self) -> Card:
+        return ShownSummary.of(self.summary(checked=False)).card()
+
+    def figures(self) -> dict[str, "Figure"]:
+        from fobos.report.browser import traces_figure
+
+        return {"traces": traces_figure(self)} if len(self) else {}
+
+
+@checked
 def open(path: str | Path) -> OpenRun:
     """Opens a run for reading. Its traces stay on disk until they are indexed."""
     return OpenRun(path)
@@ -43,3 +110,29 @@ def opened(run: RunLike) -> Iterator[Run]:
     else:
         with open(run) as own:
             yield own
+
+
+@checked
+def info(run: RunLike) -> ShownSummary:
+    """What a run holds and how it was made."""
+    with opened(run) as source:
+        return ShownSummary.of(source.summary())
+
+
+@checked
+def align(
+    run: str | Path,
+    output: str | Path,
+    *,
+    window: Window = None,
+    max_shift: int | None = None,
+    reference: int = 0,
+    force: bool = False,
+) -> ShownSummary:
+    """Stores the run with every trace on the time axis of trace `reference`."""
+    with open(run) as source:
+        writer.refuse_to_save(source, Path(output), force)
+        if not 0 <= reference < len(source):
+            raise InputError(f"{run} has {len(source):,} traces, and so no trace {reference:,}")
+        aligned = source.align(window, max_shift=max_shift, reference=source[reference:])
+        return aligned.save(output, force=force)

@@ -1,20 +1,28 @@
-"""fobos ttest, fobos power"""
+"""fobos ttest, fobos power, fobos align, fobos watch"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import fobos
 from fobos.cli import common
+from fobos.cli.preprocessing import preprocessed, span
+
+if TYPE_CHECKING:
+    from fobos.api.watching import Glimpse
+    from fobos.store.run import Run
 
 VERDICT_STATUS = {"no-leakage": 0, "leakage": 1, "inconclusive": 3}
+
+_order_option = click.option(
+    "--order", type=click.IntRange(1, 3), default=1, metavar="K", help="Test orders 1 to K."
+)
 
 
 @click.command()
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=common.FILE)
-@click.option(
-    "--order", type=click.IntRange(1, 3), default=1, metavar="K", help="Test orders 1 to K."
-)
+@_order_option
 @click.option("--threshold", type=float, metavar="X", help="Judge by the plain |t| > X.")
 @click.option(
     "--report", type=common.FILE, help="The HTML report; beside the first run unless given."
@@ -24,8 +32,9 @@ VERDICT_STATUS = {"no-leakage": 0, "leakage": 1, "inconclusive": 3}
 @click.option("--figure-format", type=click.Choice(["png", "pdf", "svg"]), default="png")
 @common.force_option
 @common.json_option
+@preprocessed
 def ttest(
-    runs: tuple[Path, ...],
+    runs: list["Run"],
     order: int,
     threshold: float | None,
     report: Path | None,
@@ -46,7 +55,7 @@ def ttest(
 
     if report and no_report:
         raise click.UsageError("--report and --no-report exclude each other")
-    report = None if no_report else report or runs[0].with_suffix(".html")
+    report = None if no_report else report or runs[0].path.with_suffix(".html")
     if not force:
         check_outputs(report, figures, figure_format, order)
     test = fobos.ttest(*runs, order=order, threshold=threshold)
@@ -58,11 +67,18 @@ def ttest(
         lines += (
             f"Figure: {path}" for path in fobos.write_figures(test, figures, figure_format, force)
         )
+    recorded = test.runs[0].info.recorded_sample
     values = {
         "verdict": test.verdict,
         "fixed": test.fixed,
         "random": test.random,
-        "orders": [vars(one) for one in test.orders],
+        "orders": [
+            vars(one) | {"recorded_sample": None if one.sample is None else recorded(one.sample)}
+            for one in test.orders
+        ],
+        "preprocessing": [
+            run.info.preprocessing and run.info.preprocessing.model_dump() for run in test.runs
+        ],
         "reasons": reasons,
         "scope": limits,
         "smallest_effect": test.smallest_effect,
@@ -86,18 +102,61 @@ def power(run: Path, as_json: bool, **given: float | None) -> None:
 
     Example: fobos power run.h5 --shunt 1 --gain 25 --supply 1.2 --throughput 5.87
     """
+    from fobos.report.wording import power_facts
+
     result = fobos.power(run, **given)
-    kind = " (estimate)" if result.estimate else ""
-    lines = [
-        f"Mean power      {result.mean_mw:.4g} mW{kind}, from {result.traces:,} traces",
-        f"Peak power      {result.peak_mw:.4g} mW{kind}",
-    ]
-    if result.energy_per_bit_nj is not None:
-        lines.append(
-            f"Energy per bit  {result.energy_per_bit_nj:.4g} nJ{kind}, "
-            f"at {result.throughput_mbps:.4g} Mbit/s"
-        )
-    common.show(as_json, vars(result), lines + result.notes)
+    common.show(as_json, vars(result), [*common.as_lines(power_facts(result)), *result.notes])
 
 
-COMMANDS = [ttest, power]
+@click.command()
+@click.argument("run", type=common.FILE)
+@common.run_output_option
+@click.option(
+    "--window", type=span, metavar="A:B", help="The samples to match; chosen unless given."
+)
+@click.option(
+    "--max-shift", type=int, metavar="N", help="In samples; a quarter of a trace unless given."
+)
+@click.option(
+    "--reference", type=click.IntRange(0), default=0, metavar="I", help="The trace to align to."
+)
+@common.force_option
+@common.json_option
+def align(as_json: bool, **options: Any) -> None:
+    """Move every trace of RUN onto the time axis of its first, and store them as a new run.
+
+    Example: fobos align jittery.h5 -o aligned.h5
+    """
+    common.show_run(fobos.align(**options), as_json)
+
+
+@click.command()
+@click.argument("run", type=common.FILE)
+@_order_option
+@click.option("--figure", type=common.FILE, help="Keep the t-curve in this .png, .pdf or .svg.")
+@click.option(
+    "--patience", type=float, default=300, metavar="S", help="Give up after so long without traces."
+)
+@common.force_option
+def watch(run: Path, order: int, figure: Path | None, patience: float, force: bool) -> None:
+    """Follow the t-test of RUN while another process captures it. It gives no verdict.
+
+    Example: fobos watch masked.h5 --figure live.png
+    """
+    from fobos.api.analyse import check_format, write_figure
+    from fobos.files import refuse_existing
+
+    if figure:
+        check_format(figure.suffix.removeprefix("."))
+        refuse_existing(figure, force)
+
+    def show(glimpse: "Glimpse") -> None:
+        click.echo(glimpse.line())
+        if figure and glimpse.result:
+            write_figure(glimpse.plot(), figure)
+
+    fobos.watch(run, order=order, show=show).wait(patience)
+    click.echo(f"For the verdict: fobos ttest {run}")
+
+
+COMMANDS = [ttest, power, align, watch]

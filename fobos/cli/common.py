@@ -56,6 +56,9 @@ def show_run(run: "Summary", as_json: bool) -> None:
     from fobos.report.wording import provenance
 
     values = vars(run) | {"complete": run.complete, "info": run.info.model_dump(mode="json")}
-    facts = provenance(run)
+    show(as_json, values, as_lines(provenance(run)))
+
+
+def as_lines(facts: Mapping[str, str]) -> list[str]:
     width = max(map(len, facts))
-    show(as_json, values, (f"{name:{width}}  {value}" for name, value in facts.items()))
+    return [f"{name:{width}}  {value}" for name, value in facts.items()]

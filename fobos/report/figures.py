@@ -37,11 +37,17 @@ def draw_figures(assessment: Assessment) -> dict[str, Figure]:
     result, info = assessment.result, assessment.runs[0].info
     if result is None:
         return {}
-    figures = [
-        t_figure(t, order, info, assessment.threshold) for order, t in enumerate(result.t, start=1)
-    ]
-    figures += [growth_figure(assessment.growth), _means_figure(result, info)]
-    return dict(zip(figure_names(len(result.t)), figures, strict=True))
+    return t_figures(result, info, assessment.threshold) | {
+        "growth": growth_figure(assessment.growth),
+        "means": _means_figure(result, info),
+    }
+
+
+def t_figures(result: TTestResult, info: RunInfo, threshold: float | None) -> dict[str, Figure]:
+    names = figure_names(len(result.t))
+    return {
+        names[index]: t_figure(t, index + 1, info, threshold) for index, t in enumerate(result.t)
+    }
 
 
 def export(figure: Figure, format: str, dpi: int = 160) -> bytes:
@@ -51,14 +57,14 @@ def export(figure: Figure, format: str, dpi: int = 160) -> bytes:
     return buffer.getvalue()
 
 
-def envelope(values: Floats) -> NDArray[np.intp]:
+def envelope(values: Floats, bins: int = _BINS) -> NDArray[np.intp]:
     """The samples to draw: the lowest and the highest of each bin, so that no peak is lost."""
-    size = -(-len(values) // _BINS)
-    bins = np.pad(values, (0, -len(values) % size), mode="edge").reshape(-1, size)
-    starts = np.arange(len(bins)) * size
+    size = -(-len(values) // bins)
+    rows = np.pad(values, (0, -len(values) % size), mode="edge").reshape(-1, size)
+    starts = np.arange(len(rows)) * size
     ends = [0, len(values) - 1]
     return np.unique(
-        np.concatenate([ends, starts + bins.argmin(axis=1), starts + bins.argmax(axis=1)])
+        np.concatenate([ends, starts + rows.argmin(axis=1), starts + rows.argmax(axis=1)])
     )
 
 
@@ -108,22 +114,27 @@ def t_figure(t: Floats, order: int, info: RunInfo, threshold: float | None) -> F
 def mark_time(axes: Axes, info: RunInfo, name_operations: bool) -> None:
     """Clock cycles along the top, and the API's phases behind the curve."""
     if not (rate := info.samples_per_cycle):
+        if (done := info.preprocessing) and (done.first_sample, done.stride) != (0, 1):
+            _top_axis(axes, "recorded sample", done.first_sample, 1 / done.stride)
         return
-    cycles = axes.secondary_xaxis(
-        "top", functions=(lambda x: np.divide(x, rate), lambda x: np.multiply(x, rate))
-    )
-    cycles.set_xlabel("clock cycle")
+    _top_axis(axes, "clock cycle", info.first_cycle, rate)
+
+    def edge(cycle: int) -> float:
+        return (cycle - info.first_cycle) * rate - 0.5
+
+    left, right = axes.get_xlim()
     phases = info.campaign.phases if info.campaign else []
+    phases = [phase for phase in phases if edge(phase.stop) > left and edge(phase.start) < right]
     for phase in phases:
-        start, stop = phase.start * rate - 0.5, phase.stop * rate - 0.5
-        axes.axvspan(start, stop, color=PHASE_COLOURS[phase.name], linewidth=0, zorder=0)
+        colour = PHASE_COLOURS[phase.name]
+        axes.axvspan(edge(phase.start), edge(phase.stop), color=colour, linewidth=0, zorder=0)
     operations = [list(group) for _, group in itertools.groupby(phases, lambda one: one.operation)]
     for index, own in enumerate(operations):
         if index:
-            axes.axvline(own[0].start * rate - 0.5, color="grey", linewidth=0.6, zorder=1)
+            axes.axvline(edge(own[0].start), color="grey", linewidth=0.6, zorder=1)
         if name_operations and len(operations) <= _MAX_NAMED_OPERATIONS:
             axes.text(
-                (own[0].start + own[-1].stop) / 2 * rate,
+                (max(edge(own[0].start), left) + min(edge(own[-1].stop), right)) / 2,
                 0.97,
                 own[0].operation_name,
                 transform=axes.get_xaxis_transform(),
@@ -132,6 +143,18 @@ def mark_time(axes: Axes, info: RunInfo, name_operations: bool) -> None:
                 fontsize=8,
                 parse_math=False,
             )
+
+
+def _top_axis(axes: Axes, label: str, first: float, samples_per_unit: float) -> None:
+    there_and_back = (
+        lambda x: np.divide(x, samples_per_unit) + first,
+        lambda x: np.subtract(x, first) * samples_per_unit,
+    )
+    axes.secondary_xaxis("top", functions=there_and_back).set_xlabel(label)
+
+
+def unit_of(info: RunInfo) -> str:
+    return "toggles" if info.simulation else "stored value"
 
 
 def phase_key(info: RunInfo) -> list[Patch]:
@@ -160,11 +183,10 @@ def growth_figure(growth: Mapping[int, Floats]) -> Figure:
 def _means_figure(result: TTestResult, info: RunInfo) -> Figure:
     figure = new_figure(4.6)
     upper, lower = figure.subplots(2, sharex=True, height_ratios=[2, 1])
-    unit = "toggles" if info.simulation else "stored value"
     plot_samples(upper, result.means[0], INK, "fixed")
     plot_samples(upper, result.means[1], SECOND, "random")
     plot_samples(lower, result.means[0] - result.means[1], "black")
-    upper.set(ylabel=f"mean, {unit}")
+    upper.set(ylabel=f"mean, {unit_of(info)}")
     lower.set(xlabel="sample", ylabel="fixed - random")
     mark_time(upper, info, name_operations=False)
     handles = upper.get_legend_handles_labels()[0] + phase_key(info)

@@ -36,7 +36,7 @@ def render(assessment: Assessment) -> str:
     return fill(
         "report.html",
         draw_figures(assessment),
-        title=f"Leakage assessment: {campaign.core if campaign else first.path.name}",
+        title=f"Leakage assessment: {wording.subject(first)}",
         verdict=assessment.verdict,
         assessment=assessment,
         rules=verdict,

@@ -1,13 +1,22 @@
 """What the terminal and the page both say about a run and its verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from fobos.analysis.assessment import Assessment
+from fobos.analysis.power import Power
 from fobos.analysis.verdict import OrderVerdict
-from fobos.store.info import Campaign, RunInfo
+from fobos.store.info import Campaign, RunInfo, Step
 from fobos.store.run import Summary
 
 _FLOAT_END = 1e38
+_CHANGES = {
+    "traces": "some of the traces",
+    "samples": "some of the samples",
+    "align": "aligned",
+    "filter": "filtered",
+    "per-cycle": "one value a cycle",
+    "outliers": "without outliers",
+}
 _CHECKED = {
     "model": "Every output word was checked against the cipher's model.",
     "netlist": "There is no model of the cipher. The netlist gave the core's known answers; "
@@ -22,7 +31,17 @@ def explanation(assessment: Assessment) -> list[str]:
     orders = [
         f"Order {one.order}: {one.reason}{_place(assessment, one)}" for one in assessment.orders
     ]
-    return assessment.reasons + orders
+    changed = "; ".join(dict.fromkeys(_CHANGES[step.name] for step in steps_of(assessment.runs)))
+    limit = [f"This pass holds only for the preprocessed traces ({changed})."] if changed else []
+    return assessment.reasons + orders + (limit if assessment.verdict == "no-leakage" else [])
+
+
+def subject(run: Summary) -> str:
+    return run.info.campaign.core if run.info.campaign else run.path.name
+
+
+def steps_of(runs: Sequence[Summary]) -> list[Step]:
+    return [step for run in runs for step in run.info.steps]
 
 
 def scope(assessment: Assessment) -> list[str]:
@@ -32,6 +51,9 @@ def scope(assessment: Assessment) -> list[str]:
     lines = [
         f"Tested on {total:,} traces: {assessment.fixed:,} fixed, {assessment.random:,} random."
     ]
+    for run in assessment.runs:
+        name = f"{run.path.name}: " if len(assessment.runs) > 1 else ""
+        lines += (name + step.text for step in run.info.steps)
     if passed:
         lines.append(
             "The smallest effect that it could have seen is a difference of "
@@ -109,7 +131,9 @@ def provenance(run: Summary) -> dict[str, str]:
         **_campaign_facts(info),
         **_channel_facts(info),
         "Fixed input (SHA-256)": info.fixed_input,
+        "Preprocessing": " ".join(step.text for step in info.steps),
         "Notes": " ".join(info.notes),
+        "Doubts": " ".join(info.doubts),
     }
     return {name: value for name, value in facts.items() if value}
 
@@ -164,13 +188,31 @@ def _hertz(rate: float | None) -> str | None:
 
 
 def _place(assessment: Assessment, order: OrderVerdict) -> str:
-    info = assessment.runs[0].info
-    if order.verdict == "leakage" and order.sample is not None and info.campaign:
-        cycle = int(order.sample / (info.samples_per_cycle or 1))
+    info, sample = assessment.runs[0].info, order.sample
+    if sample is None:
+        return ""
+    moved = info.recorded_sample(sample) != sample
+    words = f" The peak is at sample {info.recorded_sample(sample)} of the recording." * moved
+    if order.verdict == "leakage" and info.campaign:
+        cycle = info.cycle_of(sample)
         for phase in info.campaign.phases:
             if phase.start <= cycle < phase.stop:
                 return (
-                    f" The peak is in cycle {cycle}: the {phase.name} phase of operation "
-                    f"{phase.operation + 1} ({phase.operation_name})."
+                    f"{words} {'It' if moved else 'The peak'} is in cycle {cycle}: the "
+                    f"{phase.name} phase of operation {phase.operation + 1} "
+                    f"({phase.operation_name})."
                 )
-    return ""
+    return words
+
+
+def power_facts(power: Power) -> dict[str, str]:
+    kind = " (estimate)" if power.estimate else ""
+    facts = {
+        "Mean power": f"{power.mean_mw:.4g} mW{kind}, from {power.traces:,} traces",
+        "Peak power": f"{power.peak_mw:.4g} mW{kind}",
+    }
+    if power.energy_per_bit_nj is not None:
+        facts["Energy per bit"] = (
+            f"{power.energy_per_bit_nj:.4g} nJ{kind}, at {power.throughput_mbps:.4g} Mbit/s"
+        )
+    return facts

@@ -125,7 +125,9 @@ def _remarks(matches: Matches, run: Run, rows: Indices) -> Remarks:
             if min(verdict.peak_chance(result, order) for order in (1, 2)) < verdict.PASS_CHANCE:
                 fixed, random = (
                     f"{mean:.2f} (deviation {deviation:.2f})"
-                    for mean, deviation in zip(result.means.flat, result.deviations.flat, strict=True)
+                    for mean, deviation in zip(
+                        result.means.flat, result.deviations.flat, strict=True
+                    )
                 )
                 doubts.append(
                     f"Alignment treated the classes differently: fixed traces were {fixed} "

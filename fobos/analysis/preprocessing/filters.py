@@ -38,7 +38,9 @@ def band_filter(run: AnyRun, low_pass: float | None, high_pass: float | None) ->
     if not edges:
         raise InputError("a filter needs a low-pass or a high-pass frequency")
     if len(edges) == 2 and edges["high_pass"] >= edges["low_pass"]:
-        raise InputError("the high-pass frequency must be below the low-pass one, or nothing is left")
+        raise InputError(
+            "the high-pass frequency must be below the low-pass one, or nothing is left"
+        )
     kind = "bandpass" if len(edges) == 2 else next(iter(edges)).replace("_", "")
     sections = signal.butter(_ORDER, np.squeeze(list(edges.values())), kind, fs=1, output="sos")
     mirrored = min(run.samples - 1, math.ceil(_SETTLING_PERIODS / min(edges.values())))

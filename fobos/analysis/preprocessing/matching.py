@@ -21,6 +21,7 @@ _WORSE_SIGMAS = 4.0
 _FINEST_SHARE = 8  # the narrowest window tried is this part of a trace
 _NEARLY_AS_GOOD = 0.002  # in correlation; a wider window then wins, as it bears more noise
 _REFINEMENTS = 2
+_MATCHING_BONUS = 0.01  # tells a window that finds aligned traces from one that finds nothing
 
 
 class Matches(NamedTuple):
@@ -50,20 +51,17 @@ class Matcher:
         after = len(self.window) + 2 * self.max_shift - before - traces.shape[1]
         padded = np.pad(traces.astype(np.float64), ((0, 0), (before, after)), mode="edge")
         pattern = _unit(_whitened(self.pattern, self.memory))
-        # Fisher's transform gives chance the same spread, however high the correlation is.
-        scores = np.arctanh(_correlations(_whitened(padded, self.memory), pattern))
-
+        r = _correlations(_whitened(padded, self.memory), pattern)
         lags = np.arange(-self.max_shift, self.max_shift + 1)
-        best, top = scores.argmax(axis=1)[:, None], scores.max(axis=1, keepdims=True)
+        best, top = r.argmax(axis=1)[:, None], _fisher(r.max(axis=1, keepdims=True))
+
+        heights = _peak_heights(r)
+        heights[:, self.max_shift] = np.maximum(heights[:, self.max_shift], r[:, self.max_shift])
         # Two shifts at which the pattern looks alike also share their chance.
         unlike = np.pad(1 - _autocorrelation(pattern), (0, len(lags)), constant_values=1)
         slack = _WORSE_SIGMAS * self.spread * np.sqrt(2 * unlike.clip(0))
-        plausible = scores >= top - slack[np.abs(np.arange(len(lags)) - best)]
-        peak = np.ones_like(plausible)
-        peak[:, 1:] &= scores[:, 1:] >= scores[:, :-1]
-        peak[:, :-1] &= scores[:, :-1] >= scores[:, 1:]
-        peak[:, self.max_shift] = True
-        nearest = np.where(plausible & peak, np.abs(lags), len(lags)).argmin(axis=1)
+        plausible = _fisher(heights) >= top - slack[np.abs(np.arange(len(lags)) - best)]
+        nearest = np.where(plausible, np.abs(lags), len(lags)).argmin(axis=1)
         found = top[:, 0] > _MATCH_SIGMAS * self.spread
         return Matches(np.where(found, lags[nearest], 0), found)
 
@@ -83,7 +81,9 @@ def fit(traces: Floats, window: range | None, max_shift: int) -> Matcher:
         return matcher.match(traces[:, matcher.reach(len(whole))])
 
     def agreement(matcher: Matcher) -> float:
-        return float((_unit(shifted(traces, matches(matcher).shifts, whole)) @ first).mean())
+        shifts, found = matches(matcher)
+        likeness = _unit(shifted(traces, shifts, whole)) @ first
+        return float((likeness + _MATCHING_BONUS * found).mean())
 
     tried = []
     for one in [window] if window else _windows(len(whole)):
@@ -139,7 +139,7 @@ def _autocorrelation(unit: Floats) -> Floats:
 
 
 def _correlations(traces: Floats, pattern: Floats) -> Floats:
-    """Pearson's r of the unit pattern with each stretch of each trace, short of +-1."""
+    """Pearson's r of the unit pattern with each stretch of each trace."""
     traces, width = _unit(traces), len(pattern)
     size = fft.next_fast_len(traces.shape[1], real=True)
     products = fft.irfft(fft.rfft(traces, size) * fft.rfft(pattern, size).conj(), size)
@@ -150,5 +150,21 @@ def _correlations(traces: Floats, pattern: Floats) -> Floats:
 
     energy = moving_sum(traces**2) - moving_sum(traces) ** 2 / width
     # The floor keeps rounding from making a match of a flat stretch.
-    r = products[:, : energy.shape[1]] / np.sqrt(energy.clip(1e-9))
-    return np.asarray(r.clip(-1 + 1e-9, 1 - 1e-9))
+    return np.asarray(products[:, : energy.shape[1]] / np.sqrt(energy.clip(1e-9)))
+
+
+def _peak_heights(r: Floats) -> Floats:
+    """Each peak's top, from a parabola through its neighbours; -1 where there is no peak.
+
+    If a clock's period is no whole number of samples, the right peak can fall between two samples
+    and look lower than a wrong one.
+    """
+    around = np.pad(r, ((0, 0), (1, 1)), mode="reflect")
+    left, right = r - around[:, :-2], r - around[:, 2:]
+    gain = (left - right) ** 2 / (8 * (left + right).clip(1e-12))
+    return np.where((left >= 0) & (right >= 0), r + gain, -1.0)
+
+
+def _fisher(r: Floats) -> Floats:
+    """On this scale chance has one spread, however high the correlation is."""
+    return np.asarray(np.arctanh(r.clip(-1 + 1e-9, 1 - 1e-9)))

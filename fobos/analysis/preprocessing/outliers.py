@@ -26,7 +26,9 @@ def drop_outliers(run: AnyRun, limit: float) -> AnyRun:
         raise InputError(f"the limit for outliers must be a positive number, not {limit}")
     kept = _within(run, limit)
     dropped = len(run) - int(kept.sum())
-    text = f"{dropped:,} of {len(run):,} traces are left out as outliers, beyond {limit:g} deviations"
+    text = (
+        f"{dropped:,} of {len(run):,} traces are left out as outliers, beyond {limit:g} deviations"
+    )
     if dropped and run.labels is not None:
         random = int(np.count_nonzero(run.labels[~kept]))
         text += f": {dropped - random:,} fixed, {random:,} random"

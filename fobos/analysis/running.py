@@ -1,0 +1,35 @@
+"""A t-test that can be looked at while it works through a run. It gives no verdict."""
+
+import numpy as np
+
+from fobos.analysis.power_sums import Floats
+from fobos.analysis.ttest import MIN_CLASS_SIZE, TTest, TTestResult
+from fobos.errors import InputError
+from fobos.store.run import Run
+
+_STEP_VALUES, _FEWEST_ROWS = 1 << 22, 16  # a step then takes a moment
+
+
+class RunningTest:
+    def __init__(self, order: int) -> None:
+        self._test = TTest(order)
+        self.traces = 0
+        self.growth: dict[int, Floats] = {}
+        """By number of traces, the highest |t| of each order at each look."""
+
+    def step(self, run: Run) -> None:
+        """Takes in some of the traces that it has not seen."""
+        if "labels" not in run.columns:
+            raise InputError(f"{run.path} has no labels; import it again with --labels")
+        stop = min(len(run), self.traces + max(_FEWEST_ROWS, _STEP_VALUES // run.samples))
+        rows = slice(self.traces, stop)
+        self._test.update(run.traces[rows], run.columns["labels"][rows])
+        self.traces = stop
+
+    def look(self) -> TTestResult | None:
+        """None while a class is too small to test."""
+        if min(self._test.counts) < MIN_CLASS_SIZE:
+            return None
+        result = self._test.result()
+        self.growth[self.traces] = np.abs(result.t).max(axis=1)
+        return result

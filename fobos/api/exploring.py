@@ -1,0 +1,97 @@
+"""The controls of `run.explore()`, and the thread that fills in its t-curve."""
+
+import threading
+import time
+from typing import Any
+
+from fobos.analysis.running import RunningTest
+from fobos.api.display import needs_notebook
+from fobos.errors import FobosError
+from fobos.report.browser import USUAL_COUNT, Browser, Choice, Progress
+from fobos.store.run import Run
+
+with needs_notebook("explore"):
+    import ipywidgets as widgets
+    from ipympl.backend_nbagg import Canvas, FigureManager
+
+_COUNTS = (1, 2, 5, USUAL_COUNT, 20, 50)
+_LOOK_INTERVAL_S = 1.0
+_FITTED = {"width": "auto"}
+
+
+class Explorer(widgets.VBox):  # type: ignore[misc]
+    def __init__(self, run: Run, order: int) -> None:
+        self._working = threading.Event()
+        self._ended = False
+        self.browser = Browser(run)
+        self.canvas = Canvas(self.browser.figure)
+        FigureManager(self.canvas, 0)
+        self.canvas.header_visible = self.canvas.resizable = False
+        self.canvas.capture_scroll = self.canvas.toolbar_visible = True
+        self.canvas.mpl_connect("scroll_event", self.browser.zoom)
+
+        self.first = widgets.BoundedIntText(
+            0, max=max(len(run) - 1, 0), description="Trace", layout={"width": "13em"}
+        )
+        self.count = widgets.Dropdown(options=_COUNTS, value=USUAL_COUNT, layout=_FITTED)
+        self.by_class = _switch("Colour by class", True)
+        self.means = _switch("Class means", False)
+        self.pause = _switch("Pause t-test", False)
+        for control in self.first, self.count, self.by_class, self.means, self.pause:
+            control.observe(self._choose, "value")
+        self.previous = _button("Previous", lambda: self._page(-1))
+        self.next = _button("Next", lambda: self._page(1))
+        self.whole = _button("Whole trace", self._show_all)
+        controls = [self.first, self.previous, self.next, self.count, self.whole]
+
+        self.worker = threading.Thread(target=self._test, args=(run, order), daemon=True)
+        if "labels" in run.columns:
+            controls += [self.by_class, self.means, self.pause]
+            self._working.set()
+            self.worker.start()
+        super().__init__([widgets.HBox(controls, layout={"flex_flow": "row wrap"}), self.canvas])
+
+    def close(self) -> None:
+        self._ended = True
+        self._working.set()
+        super().close()
+
+    def _choose(self, _: object) -> None:
+        (self._working.clear if self.pause.value else self._working.set)()
+        self.browser.choice = Choice(
+            self.first.value, self.count.value, self.by_class.value, self.means.value
+        )
+        self.canvas.draw_idle()
+
+    def _page(self, direction: int) -> None:
+        if (first := self.first.value + direction * self.count.value) <= self.first.max:
+            self.first.value = first
+
+    def _show_all(self) -> None:
+        self.browser.show_all()
+        self.canvas.draw_idle()
+
+    def _test(self, run: Run, order: int) -> None:
+        test, due = RunningTest(order), 0.0
+        try:
+            while test.traces < len(run) and self._working.wait() and not self._ended:
+                test.step(run)
+                if time.monotonic() >= due or test.traces == len(run):
+                    self._publish(Progress(test.look()))
+                    due = time.monotonic() + _LOOK_INTERVAL_S
+        except FobosError as error:
+            self._publish(Progress(test.look(), f"stopped: {error}"))
+
+    def _publish(self, progress: Progress) -> None:
+        self.browser.progress = progress
+        self.canvas.draw_idle()  # only asks the browser to ask for a new picture
+
+
+def _switch(name: str, on: bool) -> Any:
+    return widgets.Checkbox(on, description=name, indent=False, layout=_FITTED)
+
+
+def _button(name: str, action: Any) -> Any:
+    button = widgets.Button(description=name, layout=_FITTED)
+    button.on_click(lambda _: action())
+    return button

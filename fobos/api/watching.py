@@ -1,0 +1,151 @@
+"""The t-curve of a run as it grows. It only reads the file, so the capture can be anywhere."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from fobos.analysis.power_sums import Floats
+from fobos.analysis.running import RunningTest
+from fobos.analysis.ttest import TTestResult
+from fobos.api.arguments import checked
+from fobos.api.display import Card, Shown, needs_notebook
+from fobos.api.opening import Order
+from fobos.errors import InputError
+from fobos.progress import note
+from fobos.store.info import RunInfo
+from fobos.store.run import Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_NO_VERDICT = (
+    "This is no verdict: stopping at the first crossing of 4.5 raises the rate of false alarms. "
+    "Let the capture finish, and run ttest."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Glimpse(Shown):
+    path: Path
+    traces: int
+    planned: int
+    result: TTestResult | None
+    """None while a class is too small to test."""
+    growth: dict[int, Floats]
+    info: RunInfo
+
+    def line(self) -> str:
+        curves = np.abs(self.result.t) if self.result else ()
+        peaks = [
+            f"order {order} peaks at |t| = {t.max():.2f}, sample {t.argmax()}"
+            for order, t in enumerate(curves, start=1)
+        ]
+        return (
+            f"{self.traces:,} of {self.planned:,} traces: {'; '.join(peaks) or 'too few to test'}"
+        )
+
+    def card(self) -> Card:
+        return Card(self.path.name, lines=[self.line()], scope=[_NO_VERDICT], figures=4)
+
+    def figures(self) -> dict[str, "Figure"]:
+        from fobos.report.figures import growth_figure, t_figures
+
+        if self.result is None:
+            return {}
+        return t_figures(self.result, self.info, None) | {"growth": growth_figure(self.growth)}
+
+
+class Watch:
+    """Follows the run during a `with` block, or during `wait()`."""
+
+    def __init__(
+        self, path: Path, order: int, interval: float, show: Callable[[Glimpse], object]
+    ) -> None:
+        self._path, self._order, self._interval, self._show = path, order, interval, show
+        self._test = RunningTest(order)
+        self._seen: tuple[RunInfo, bytes] | None = None
+        self.latest: Glimpse | None = None
+
+    @checked
+    def wait(self, patience: PositiveFloat = 300) -> None:
+        """Until the run is complete. It gives up after `patience` seconds without a new trace."""
+        if not self._path.exists():
+            note(f"Waiting for {self._path}")
+        moved = time.monotonic()
+        while True:
+            if self._advance():
+                moved = time.monotonic()
+            if self.latest and self.latest.traces == self.latest.planned:
+                return
+            if time.monotonic() - moved > patience:
+                raise InputError(
+                    f"{self._path} got no trace in {patience:g} s; is its capture running?"
+                )
+            time.sleep(self._interval)
+
+    def __enter__(self) -> Self:
+        self._ended, self._pool = threading.Event(), ThreadPoolExecutor(1)
+        self._following = self._pool.submit(self._follow)
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self._ended.set()
+        self._pool.shutdown()
+        if failure is None:
+            self._following.result()
+            self._advance()
+
+    def _follow(self) -> None:
+        while not self._ended.wait(self._interval):
+            self._advance()
+
+    def _advance(self) -> bool:
+        """Whether there was anything new. The file is opened afresh: a capture may replace it."""
+        if not self._path.exists():
+            return False
+        with Run(self._path) as run:
+            if self._seen != self._mark(run):
+                self._test = RunningTest(self._order)
+            test, before = self._test, self._test.traces
+            while test.traces < len(run):
+                test.step(run)
+            self._seen = self._mark(run)
+        if test.traces == before:
+            return False
+        result = test.look()
+        self.latest = Glimpse(run.path, test.traces, run.planned, result, {**test.growth}, run.info)
+        self._show(self.latest)
+        return True
+
+    def _mark(self, run: Run) -> tuple[RunInfo, bytes]:
+        """What tells a run that has grown from another one of the same name."""
+        return run.info, run.traces[max(self._test.traces - 1, 0) : self._test.traces].tobytes()
+
+
+@checked
+def watch(
+    run: str | Path,
+    *,
+    order: Order = 1,
+    interval: PositiveFloat = 2,
+    show: Callable[[Glimpse], object] | None = None,
+) -> Watch:
+    """Every `interval` seconds, `show` gets what is new. By default a notebook shows it."""
+    return Watch(Path(run), order, interval, show or _in_notebook(f"Waiting for {run}"))
+
+
+def _in_notebook(placeholder: str) -> Callable[[Glimpse], object]:
+    with needs_notebook("watch"):
+        from IPython.display import DisplayHandle, Pretty
+
+    place = DisplayHandle(uuid.uuid4().hex)
+    place.display(Pretty(placeholder))
+    return place.update

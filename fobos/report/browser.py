@@ -1,0 +1,192 @@
+"""A figure of traces and their t-curve that reads only what it shows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import MouseEvent, RendererBase
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from numpy.typing import NDArray
+
+from fobos.analysis.ttest import TTestResult
+from fobos.analysis.verdict import THRESHOLD
+from fobos.errors import FobosError
+from fobos.report import figures
+from fobos.store.run import Run
+
+USUAL_COUNT = 10
+_BINS = 600
+_DOTTED_SAMPLES = 100  # so few that each gets a dot
+_NARROWEST = 8  # samples
+_WHEEL_ZOOM = 1.5
+_CLASSES = {"fixed": figures.INK, "random": figures.SECOND}
+_MEAN_COLOURS = "#06203a", "#8f3f00"
+
+
+@dataclass(frozen=True)
+class Choice:
+    first: int = 0
+    count: int = USUAL_COUNT
+    by_class: bool = True
+    means: bool = False
+
+
+@dataclass(frozen=True)
+class Progress:
+    result: TTestResult | None = None
+    remark: str = ""
+
+
+class _LateFigure(Figure):
+    """Brings its contents up to date as it is drawn, and so on the thread that draws it."""
+
+    refresh: Callable[[], None]
+
+    def draw(self, renderer: RendererBase) -> None:
+        self.refresh()
+        super().draw(renderer)
+
+
+class Browser:
+    """Set `choice` or `progress` from any thread, and then ask the canvas to draw."""
+
+    def __init__(self, run: Run) -> None:
+        self.choice, self.progress = Choice(), Progress()
+        self._run, self._lines = run, list[Line2D]()
+        self._read: tuple[object, NDArray[Any]] = (None, np.empty(0))
+        tested = "labels" in run.columns
+
+        self.figure = _LateFigure(figsize=(10, 6 if tested else 4))
+        self.figure.refresh = self._refresh
+        grid = self.figure.subplots(
+            1 + tested, sharex=True, squeeze=False, height_ratios=[3, 2][: 1 + tested]
+        )
+        self.figure.subplots_adjust(0.085, 0.14 if tested else 0.2, 0.985, 0.87, hspace=0.17)
+        self.axes: list[Axes] = list(grid[:, 0])
+        _frame(self.axes[0], run)
+        self.axes[-1].set_xlabel("sample")
+        if tested:
+            self.axes[1].set_ylabel("t")
+            for sign in 1, -1:
+                self.axes[1].axhline(sign * THRESHOLD, color=figures.LIMIT, ls="--", lw=0.9)
+        _legend(self.figure, run, "lower center")
+
+    def zoom(self, event: MouseEvent) -> None:
+        """The wheel zooms around the pointer."""
+        if event.inaxes not in self.axes or event.xdata is None:
+            return
+        left, right = self.axes[0].get_xlim()
+        factor = max(_WHEEL_ZOOM ** -np.sign(event.step), _NARROWEST / (right - left))
+        left, right = (event.xdata + (end - event.xdata) * factor for end in (left, right))
+        self.axes[0].set_xlim(max(left, -0.5), min(right, self._run.samples - 0.5))
+        self.figure.canvas.draw_idle()
+
+    def show_all(self) -> None:
+        self.axes[0].set_xlim(-0.5, self._run.samples - 0.5)
+        for axes in self.axes:
+            axes.set_autoscaley_on(True)
+
+    def _refresh(self) -> None:
+        choice, progress = self.choice, self.progress
+        left, right = self.axes[0].get_xlim()
+        start = int(np.clip(np.floor(left), 0, self._run.samples - 1))
+        shown = slice(start, int(np.clip(np.ceil(right) + 1, start + 1, self._run.samples)))
+        while self._lines:
+            self._lines.pop().remove()
+        try:
+            title = self._draw_traces(choice, shown)
+        except FobosError as error:  # raised while drawing, nobody would see it
+            title = str(error)
+        _title(self.axes[0], title)
+        if len(self.axes) > 1:
+            self._draw_test(progress, choice, shown)
+        for axes in self.axes:
+            axes.relim()
+            axes.autoscale_view(scalex=False)
+
+    def _draw_traces(self, choice: Choice, shown: slice) -> str:
+        rows = range(len(self._run))[choice.first : choice.first + choice.count]
+        if self._read[0] != (rows, shown):
+            self._read = (rows, shown), self._run.traces[rows.start : rows.stop, shown]
+        faint = choice.means and self.progress.result is not None
+        self._lines += _traces(
+            self.axes[0], self._run, rows, self._read[1], shown.start, choice.by_class, faint
+        )
+        return _which(rows, self._run)
+
+    def _draw_test(self, progress: Progress, choice: Choice, shown: slice) -> None:
+        result, axes = progress.result, self.axes[1]
+        if result is None:
+            _title(axes, progress.remark or "t: not yet enough traces in each class")
+            return
+        if choice.means:
+            for mean, colour in zip(result.means, _MEAN_COLOURS, strict=True):
+                self._lines += _curve(self.axes[0], mean[shown], shown.start, color=colour, lw=1.2)
+        curves = result.t[:, shown]
+        top = 1.2 * np.abs(curves[np.isfinite(curves)]).max(initial=THRESHOLD)
+        for order, (t, colour) in enumerate(zip(curves, figures.ORDER_COLOURS, strict=False), 1):
+            style = {"color": colour, "label": f"order {order}"}
+            self._lines += _curve(axes, t.clip(-top, top), shown.start, **style)
+        if len(curves) > 1:
+            axes.legend(loc="upper right", ncols=3, fontsize=8)
+        heights = np.abs(curves).max(axis=0)
+        basis = f"t from {sum(result.counts):,} of {len(self._run):,} traces"
+        peak = f"highest in view: {heights.max():.2f} at sample {shown.start + heights.argmax():,}"
+        _title(axes, "; ".join(filter(None, [basis, peak, progress.remark])))
+
+
+def traces_figure(run: Run) -> Figure:
+    """The first traces, as a still picture."""
+    figure, rows = figures.new_figure(3.6), range(min(len(run), USUAL_COUNT))
+    axes = figure.subplots()
+    _frame(axes, run)
+    _traces(axes, run, rows, run.traces[: len(rows)], 0, by_class=True, faint=False)
+    _title(axes, _which(rows, run))
+    axes.set_xlabel("sample")
+    _legend(figure, run, "outside lower center")
+    return figure
+
+
+def _frame(axes: Axes, run: Run) -> None:
+    axes.set(xlim=(-0.5, run.samples - 0.5), ylabel=figures.unit_of(run.unchecked_info))
+    figures.mark_time(axes, run.unchecked_info, name_operations=False)
+
+
+def _legend(figure: Figure, run: Run, place: Any) -> None:
+    classes = _CLASSES.items() if "labels" in run.columns else ()
+    handles = [Line2D([], [], color=colour, label=name) for name, colour in classes]
+    if key := [*handles, *figures.phase_key(run.unchecked_info)]:
+        figure.legend(handles=key, loc=place, ncols=7, frameon=False, fontsize=9)
+
+
+def _title(axes: Axes, text: str) -> None:
+    axes.set_title(text, loc="left", fontsize=9, parse_math=False)
+
+
+def _which(rows: range, run: Run) -> str:
+    return f"traces {rows[0]:,} to {rows[-1]:,} of {len(run):,}" if rows else "no traces"
+
+
+def _traces(
+    axes: Axes, run: Run, rows: range, traces: NDArray[Any], start: int, by_class: bool, faint: bool
+) -> list[Line2D]:
+    if by_class and "labels" in run.columns:
+        labels = run.columns["labels"][rows.start : rows.stop]
+        colours = [list(_CLASSES.values())[label] for label in labels]
+    else:
+        colours = [f"C{row % 10}" for row in rows]
+    alpha = 0.2 if faint else 1 if len(rows) == 1 else 0.6
+    return [
+        line
+        for trace, colour in zip(traces, colours, strict=True)
+        for line in _curve(axes, trace, start, color=colour, alpha=alpha)
+    ]
+
+
+def _curve(axes: Axes, values: NDArray[Any], start: int, **style: Any) -> list[Line2D]:
+    drawn = figures.envelope(values, _BINS)
+    usual = {"lw": 0.7, "marker": "." if len(values) <= _DOTTED_SAMPLES else "", "markersize": 4}
+    return axes.plot(start + drawn, values[drawn], scalex=False, **usual | style)

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+import fobos
+from tests.support import imported
+
+TRACES, LABELS = 5 + np.random.default_rng(1).normal(size=(300, 20)), np.arange(300) % 2
+
+
+def test_runs_and_results_show_themselves_and_a_name_stays_text(tmp_path):
+    path = imported(tmp_path, TRACES + LABELS[:, None], LABELS, "a&b", shunt=1, gain=1, supply=1)
+    with fobos.open(path) as run:
+        for shown, words, pictures in [
+            (run[:200], "100 of 300 are left out", 0),
+            (fobos.info(path), "150 fixed, 150 random", 0),
+            (fobos.ttest(run, order=2), "leakage", 2),
+            (fobos.power(run), f"{fobos.power(path).mean_mw:.4g} mW", 0),
+        ]:
+            page = shown._repr_html_()
+            assert words in page and words in repr(shown) and "a&b" not in page
+            assert page.count("<img") == pictures
+        np.testing.assert_array_equal(run.plot().axes[0].lines[2].get_ydata(), TRACES[2])
+
+
+def test_a_result_plots_by_name(tmp_path):
+    test = fobos.ttest(imported(tmp_path, TRACES, LABELS))
+    np.testing.assert_array_equal(test.plot().axes[0].lines[0].get_ydata(), test.result.t[0])
+    assert test.plot("means")._repr_png_().startswith(b"\x89PNG")
+    with pytest.raises(fobos.InputError, match="t-order-1, growth, means"):
+        test.plot("t")
+
+
+def test_what_is_neither_path_nor_run_is_named():
+    with pytest.raises(fobos.InputError, match="a path or an open run, not ndarray"):
+        fobos.ttest(TRACES)

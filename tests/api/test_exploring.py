@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from matplotlib.backend_bases import MouseEvent
+from scipy import stats
+
+import fobos
+from fobos.store.run import Rows
+from tests.support import imported
+
+TRACES, LABELS = np.random.default_rng(1).normal(size=(45, 20_000)), np.arange(45) % 2
+TRACES[3, 12_345] = 99
+
+
+def drawn(explorer):
+    """The curves and the title of each panel."""
+    explorer.browser.figure.draw_without_rendering()
+    return [
+        ([dict(line.get_xydata()) for line in axes.lines], axes.get_title("left"))
+        for axes in explorer.browser.axes
+    ]
+
+
+@pytest.fixture
+def explorer(tmp_path):
+    with fobos.open(imported(tmp_path, TRACES, LABELS)) as run:
+        explorer = run.explore()
+        explorer.worker.join()
+        yield explorer
+        explorer.close()
+
+
+def test_the_overview_is_thinned_and_loses_no_peak(explorer):
+    (traces, title), (curves, basis) = drawn(explorer)
+    t = stats.ttest_ind(TRACES[::2], TRACES[1::2], equal_var=False).statistic
+    assert title == "traces 0 to 9 of 45" and basis.startswith("t from 45 of 45 traces")
+    assert traces[3][12_345] == 99 and max(map(len, traces)) < 1300
+    assert curves[-1][np.abs(t).argmax()] == pytest.approx(t[np.abs(t).argmax()])
+
+
+def test_zooming_and_paging_read_only_what_they_show(explorer, monkeypatch):
+    sizes, read = [], Rows.__getitem__
+    monkeypatch.setattr(
+        Rows, "__getitem__", lambda *key: sizes.append(read(*key).size) or read(*key)
+    )
+    upper, lower = explorer.browser.axes
+    for _ in range(15):
+        x, y = lower.transData.transform((5000, 0.5))
+        MouseEvent("scroll_event", explorer.canvas, x, y, step=1)._process()
+    for _ in range(6):
+        explorer.next.click()
+    [(traces, title), _] = drawn(explorer)
+    assert title == "traces 40 to 44 of 45" and upper.get_xlim() == lower.get_xlim()
+    assert 5000 in traces[0] and 0 < max(sizes) < 5 * 60
+    assert all(value == TRACES[40, int(sample)] for sample, value in traces[0].items())
+    explorer.whole.click()
+    assert upper.get_xlim() == (-0.5, 19_999.5)
+
+
+def test_the_classes_overlay(explorer):
+    explorer.means.value = True
+    [(curves, _), _] = drawn(explorer)
+    assert [curve[0] for curve in curves[10:]] == pytest.approx(
+        [TRACES[::2, 0].mean(), TRACES[1::2, 0].mean()]
+    )
+    lines = explorer.browser.axes[0].lines
+    assert len({line.get_color() for line in lines[:10]}) == 2
+    explorer.by_class.value = False
+    drawn(explorer)
+    assert len({line.get_color() for line in lines[:10]}) == 10
+
+
+def test_a_run_without_labels_has_no_t_and_a_closed_one_says_so(tmp_path):
+    with fobos.open(imported(tmp_path, TRACES[:, :50])) as run:
+        explorer = run.explore()
+        assert len(drawn(explorer)) == 1
+    explorer.next.click()
+    assert "the run is closed" in drawn(explorer)[0][1]
