@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator
 
@@ -41,7 +41,7 @@ Order = Annotated[int, Field(ge=1, le=3)]
 class OpenRun(Shown, Run):
     """Each step gives a lazy view, and leaves this run and its file as they are."""
 
-    def __getitem__(self, key: Any) -> "OpenRun":
+    def __getitem__(self, key: Any) -> Self:
         """run[traces] or run[traces, samples]"""
         traces, samples = key if isinstance(key, tuple) and len(key) == 2 else (key, slice(None))
         choose = windows.trace_window if isinstance(traces, slice) else windows.picked_traces
@@ -50,7 +50,7 @@ class OpenRun(Shown, Run):
     @checked
     def align(
         self, window: Window = None, *, max_shift: int | None = None, reference: Run | None = None
-    ) -> "OpenRun":
+    ) -> Self:
         """Onto the first trace of `reference`, by default this run, matching in that window."""
         from fobos.analysis.preprocessing import alignment  # scipy's FFT is slow to load
 
@@ -58,19 +58,19 @@ class OpenRun(Shown, Run):
         return alignment.align(self, _window(window), max_shift, onto)
 
     @checked
-    def filter(self, *, low_pass: float | None = None, high_pass: float | None = None) -> "OpenRun":
+    def filter(self, *, low_pass: float | None = None, high_pass: float | None = None) -> Self:
         """In hertz; a value under 0.5 is a share of the sample rate."""
         return filters.band_filter(self, low_pass, high_pass)
 
     @checked
     def per_cycle(
         self, value: Literal["mean", "max", "min"] = "mean", *, samples: float | None = None
-    ) -> "OpenRun":
+    ) -> Self:
         """One value a clock cycle. The `samples` in a cycle come from the run unless given."""
         return filters.per_cycle(self, value, samples)
 
     @checked
-    def drop_outliers(self, limit: float = 6) -> "OpenRun":
+    def drop_outliers(self, limit: float = 6) -> Self:
         """Without the traces that lie over `limit` deviations further out than the median one."""
         return outliers.drop_outliers(self, limit)
 

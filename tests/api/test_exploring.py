@@ -50,7 +50,7 @@ def test_zooming_and_paging_read_only_what_they_show(explorer, monkeypatch):
         explorer.next.click()
     [(traces, title), _] = drawn(explorer)
     assert title == "traces 40 to 44 of 45" and upper.get_xlim() == lower.get_xlim()
-    assert 5000 in traces[0] and 0 < max(sizes) < 5 * 60
+    assert 5000 in traces[0] and 0 < max(sizes) == 5 * len(traces[0]) < 500
     assert all(value == TRACES[40, int(sample)] for sample, value in traces[0].items())
     explorer.whole.click()
     assert upper.get_xlim() == (-0.5, 19_999.5)

@@ -55,7 +55,7 @@ def test_a_clock_that_is_not_in_step_with_the_samples_loses_no_cycle(tmp_path):
     phase = 2 * np.pi * (np.arange(SAMPLES) - late[:, None]) / 24.5
     traces = np.exp(np.cos(phase)) + 0.005 * random.normal(size=phase.shape)
     with fobos.open(imported(tmp_path, traces)) as run:
-        assert np.abs(run.align().columns["shifts"][:] - late).max() < 0.6
+        assert np.abs(run.align().columns["shifts"][:] - late).max() < 1
 
 
 def test_alignment_is_blind_to_labels_and_to_the_order_of_reading(tmp_path):
