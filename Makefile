@@ -28,7 +28,7 @@ lint: .venv/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	for shares in 1 2 3; do for width in 8 16 32; do \
-	  for top in ascon dut_wrapper; do \
+	  for top in api_shell dut_wrapper; do \
 	    $(VERILATOR_LINT) --top-module $$top -GSHARES=$$shares -GW=$$width || exit 1; \
 	done; done; done
 	$(VERILATOR_LINT) --top-module dut_wrapper -GPRNG=0
@@ -40,8 +40,9 @@ lint: .venv/has-lint
 	  $(VERILATOR_LINT) $(wildcard hw/boards/*.v) --top-module $$top || exit 1; \
 	done
 
+# Each core is linted with its own parameters, in tests/hw/test_built_in_cores.py.
 VERILATOR_LINT = verilator --lint-only -Wall --default-language 1364-2001 \
-  $(filter-out hw/boards/%,$(wildcard hw/*/*.v hw/cores/*/*.v))
+  $(filter-out hw/boards/%,$(wildcard hw/*/*.v))
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

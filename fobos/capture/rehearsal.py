@@ -7,6 +7,7 @@ import numpy as np
 from fobos.cores.netlist import Netlist
 from fobos.cores.synthesis import netlist_of
 from fobos.errors import CoreError
+from fobos.progress import note
 from fobos.sim.lanes import LANES
 from fobos.sim.simulator import Response, Simulator, Stimulus
 from fobos.store.info import Campaign, Phase
@@ -25,6 +26,7 @@ class Rehearsal:
     """It has passed its known answers."""
     trial: Response
     cycles_per_block: float | None
+    long_message_failure: str | None
     phases: list[Phase]
     undriven: list[str]
 
@@ -48,11 +50,12 @@ def rehearse(source: VectorSource) -> Rehearsal:
         remedy = "" if core.reload_key else "; if it uses up its key, set reload_key = true"
         raise CoreError(f"in the recipe {source.recipe.name}, {error}{remedy}") from None
     try:
-        speed = cycles_per_block(settled)
-    except CoreError:  # it takes no message so long
-        speed = None
+        speed, failure = cycles_per_block(settled), None
+    except CoreError as error:  # it may take no message so long
+        speed, failure = None, str(error)
+        note(f"Warning: {failure}")
     phases = find_phases(vectors, trial.moved_at)
-    return Rehearsal(netlist, trial, speed, phases, settled.undriven)
+    return Rehearsal(netlist, trial, speed, failure, phases, settled.undriven)
 
 
 def _untested(source: VectorSource, rehearsal: Rehearsal | None) -> list[str]:
@@ -62,6 +65,8 @@ def _untested(source: VectorSource, rehearsal: Rehearsal | None) -> list[str]:
     untested += ["a key that is used again without a new load"] if core.reload_key else []
     if rehearsal:
         untested += [f"{name} other than zero" for name in rehearsal.undriven]
+    if rehearsal and rehearsal.long_message_failure:
+        untested.append(f"a long message ({rehearsal.long_message_failure})")
     return untested
 
 

@@ -43,8 +43,8 @@ class Choice(Record):
 class SizedChoice(Choice):
     """Its length is `blocks` cipher blocks plus `bytes`, or else that of `value`."""
 
-    blocks: int = Field(0, ge=0)
-    bytes: int = Field(0, ge=0)
+    blocks: int = Field(default=0, ge=0)
+    bytes: int = Field(default=0, ge=0)
 
 
 class _Fields(Record):
@@ -72,9 +72,9 @@ class Operation(_Fields):
 
 class Recipe(_Fields):
     name: str
-    variant: int = Field(0, ge=0)
+    variant: int = Field(default=0, ge=0)
     """Picks the fixed values that the recipe does not spell out."""
-    for_block_ciphers: str | None = Field(None, exclude=True)
+    for_block_ciphers: str | None = Field(default=None, exclude=True)
     """The recipe that takes this one's place for a block cipher."""
     operations: list[Operation] = Field(min_length=1, max_length=1000)
 

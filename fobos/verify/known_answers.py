@@ -117,7 +117,8 @@ def _block_cases(core: Core, path: Path | None) -> list[Case]:
 
 
 def _is_block(answer: Aead, model: Cipher) -> bool:
-    sizes = [np.size(one) for one in (answer.key, answer.plaintext, answer.ciphertext, answer.tag)]
+    strings = answer.key, answer.plaintext, answer.ciphertext, answer.tag
+    sizes = [one.size for one in strings if one is not None]
     return sizes == [model.key_bytes, model.block_bytes, model.block_bytes, 0]
 
 

@@ -19,7 +19,7 @@ def load_harness(file: BinaryIO) -> Harness:
         array = np.load(file)
         return array if array.ndim else array[()]
 
-    def channel() -> Channel:
+    def channel() -> Any:
         return Channel(*(value() for _ in Channel._fields))
 
     return Harness(*(channel() if name in BUSES else value() for name in Harness._fields))

@@ -1,0 +1,28 @@
+"""What every built-in core must do. The studies in capture/ hold the full-size campaigns."""
+
+import subprocess
+
+import pytest
+
+import fobos
+from fobos.api.cores import built_in_cores
+from tests.support import program
+
+CORES = {core.name: core for core in built_in_cores()}
+MASKED = [name for name in CORES if name.endswith("-masked")]
+
+
+@pytest.mark.parametrize("name", CORES)
+def test_verilator_finds_nothing(name):
+    core = CORES[name]
+    command = [program("verilator"), "--lint-only", "-Wall", "--default-language", "1364-2001"]
+    command += ["--top-module", core.top, *(f"-G{k}={v}" for k, v in core.parameters.items())]
+    lint = subprocess.run([*command, *core.sources], capture_output=True, text=True)
+    assert lint.returncode == 0, lint.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CORES)
+def test_known_answers_both_ways_under_stalls_and_with_wrong_tags(name):
+    check = fobos.check_core(name)
+    assert (check.passed, check.failed) == (50, 0), check.failures
