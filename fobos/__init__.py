@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fobos.api.opening import align, info, open
     from fobos.api.recovery import cpa
     from fobos.api.runs import export, import_traces
+    from fobos.api.study import run_study
     from fobos.api.watching import watch
 
 # Loaded on first use, so that `fobos --help` does not wait for numba and matplotlib.
@@ -41,6 +42,7 @@ _HOMES = {
     "run_demo": "demo",
     "import_traces": "runs",
     "export": "runs",
+    "run_study": "study",
     "ttest": "analyse",
     "power": "analyse",
     "write_report": "analyse",
@@ -70,6 +72,7 @@ __all__ = [
     "open",
     "power",
     "run_demo",
+    "run_study",
     "ttest",
     "watch",
     "write_figures",

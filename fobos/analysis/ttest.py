@@ -1,7 +1,8 @@
 """Welch's t-test at orders 1 to 3 (Schneider and Moradi, CHES 2015), as an accumulator."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -90,6 +91,22 @@ class TTest:
         for moments in other._classes.values():
             self._check_samples(len(moments.origin))
         self._add(other._classes)
+
+    def to_arrays(self, prefix: str) -> dict[str, NDArray[Any]]:
+        """All that it has seen, for a file."""
+        return {
+            f"{prefix}.{label}.{name}": np.asarray(value)
+            for label, moments in self._classes.items()
+            for name, value in vars(moments).items()
+        }
+
+    def merge_arrays(self, arrays: Mapping[str, NDArray[Any]], prefix: str) -> None:
+        """Adds what `to_arrays` gave for a test of the same order."""
+        for label in 0, 1:
+            if (count := arrays.get(f"{prefix}.{label}.count")) is not None:
+                names = "origin", "unit", "offset", "sums"
+                parts = [arrays[f"{prefix}.{label}.{name}"] for name in names]
+                self._add({label: Moments(int(count), *parts)})
 
     def result(self) -> TTestResult:
         if min(self.counts) < MIN_CLASS_SIZE:

@@ -1,25 +1,21 @@
 """Capturing traces, and writing vectors for another bench."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from fobos.api.arguments import checked
-from fobos.capture.bench import Bench
 from fobos.capture.bench_file import load_bench
 from fobos.capture.loop import resume_run, start_run
+from fobos.capture.opening import opened_bench, with_options
 from fobos.capture.rehearsal import rehearse
-from fobos.capture.virtual import VirtualBench
 from fobos.cores.description import Core
 from fobos.cores.gateware import RdiSource
 from fobos.errors import InputError
 from fobos.files import refuse_existing, replacing, sole_writer, validate
 from fobos.lab.settings import LabSettings
 from fobos.progress import progress
-from fobos.store.info import VirtualSettings
 from fobos.store.run import Summary, read_summary
 from fobos.vectors.din_file import as_lines
 from fobos.vectors.randomness import new_seed
@@ -68,7 +64,8 @@ def acquire(
             return earlier  # without waking the lab
         if earlier and bool(earlier.info.lab) != isinstance(settings, LabSettings):
             raise InputError(f"cannot resume {path}: it needs its {earlier.info.bench} --bench")
-        with _opened(source, settings, given, bitstream) as opened:
+        program = None if bitstream is None else Path(bitstream)
+        with opened_bench(source, with_options(settings, given), program) as opened:
             (resume_run if earlier else start_run)(source, opened, path, traces)
     return read_summary(path)
 
@@ -93,27 +90,6 @@ def _source(
         usual_seed if seed is None else seed,
         usual_masks if masks is None else masks,
     )
-
-
-@contextmanager
-def _opened(
-    source: VectorSource,
-    settings: VirtualSettings | LabSettings,
-    virtual_options: dict[str, Any],
-    bitstream: str | Path | None,
-) -> Iterator[Bench]:
-    given = {key: value for key, value in virtual_options.items() if value is not None}
-    if isinstance(settings, VirtualSettings):
-        if bitstream is not None:
-            raise InputError("--bitstream needs a lab's --bench")
-        yield VirtualBench(source, validate(VirtualSettings, settings.model_dump() | given, ""))
-        return
-    if given:
-        raise InputError(f"--{min(given).replace('_', '-')} applies only to the virtual bench")
-    from fobos.capture.lab import opened_lab  # PyVISA is slow to load
-
-    with opened_lab(source, settings, None if bitstream is None else Path(bitstream)) as lab:
-        yield lab
 
 
 @checked

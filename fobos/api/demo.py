@@ -3,29 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from fobos.analysis.assessment import Assessment
 from fobos.analysis.power import Power
 from fobos.analysis.verdict import Verdict
-from fobos.api.analyse import power, ttest, write_report
-from fobos.api.campaigns import acquire
-from fobos.files import Record, read_toml
-from fobos.paths import DATA
-from fobos.progress import note
-
-
-class _Entry(Record):
-    core: str
-    traces: int
-    control_traces: int = 0
-    expect: Verdict
-
-
-class _Campaign(Record):
-    seed: int
-    power_traces: int
-    cores: list[_Entry]
+from fobos.api.analyse import write_report
+from fobos.errors import FobosError
+from fobos.study.plan import plan_study
+from fobos.study.results import run_plan
 
 
 @dataclass(frozen=True)
@@ -39,24 +24,16 @@ class Outcome:
 
 def run_demo(folder: Path, force: bool) -> Iterator[Outcome]:
     """Runs already in the folder are kept, unless `force`."""
-    campaign = read_toml(DATA / "capture" / "demo.toml", _Campaign)
 
-    def captured(core: str, suffix: str, traces: int, **settings: Any) -> Path:
-        path = folder / f"{core}{suffix}.h5"
-        note(f"Capturing {traces:,} traces into {path}")
-        acquire(core, traces, path, seed=campaign.seed, resume=not force, force=force, **settings)
-        return path
+    def reported(test: Assessment, name: str) -> Path:
+        return write_report(test, folder / f"{name}.html", force)
 
-    def assessed(title: str, path: Path, expected: Verdict, cost: Power | None) -> Outcome:
-        assessment = ttest(path)
-        report = write_report(assessment, path.with_suffix(".html"), force)
-        return Outcome(title, assessment, expected, report, cost)
-
-    for entry in campaign.cores:
-        core = entry.core
-        run = captured(core, "", entry.traces)
-        cost = power(captured(core, "-power", campaign.power_traces, recipe="power"))
-        yield assessed(core, run, entry.expect, cost)
-        if entry.control_traces:
-            control = captured(core, "-masks-off", entry.control_traces, masks=False)
-            yield assessed(f"{core}, masks off", control, "leakage", None)
+    for one in run_plan(plan_study("demo"), folder, afresh=force).outcomes:
+        if one.errors or not one.ttest:
+            raise FobosError(" ".join(one.errors))
+        yield Outcome(
+            one.name, one.ttest, one.job.expected, reported(one.ttest, one.name), one.power
+        )
+        if control := one.control:
+            report = reported(control, f"{one.name}-masks-off")
+            yield Outcome(f"{one.name}, masks off", control, "leakage", report, None)

@@ -1,5 +1,6 @@
 """The one acquisition loop: vectors, bench, check, commit."""
 
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from fobos.vectors.source import VectorSource
 
 def start_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> None:
     """Replaces `path` only once the bench has given a right answer."""
-    first = _measure(source, bench, range(min(traces, bench.batch_size)))
+    first = measure(source, bench, range(min(traces, bench.batch_size)))
     with creating(path, bench.info, traces, first, bench.control) as writer:
         writer.commit(first)
     _fill(source, bench, path, traces)
@@ -33,20 +34,28 @@ def resume_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> N
     _fill(source, bench, path, traces)
 
 
+def feed(
+    source: VectorSource, bench: Bench, traces: range, take: Callable[[Columns], None]
+) -> None:
+    """Hands those traces on in batches, each once its outputs have been checked."""
+    start = traces.start
+    with progress(f"Capturing {source.core.name}", traces.stop, start) as reached:
+        while start < traces.stop:
+            stop = min(start - start % bench.batch_size + bench.batch_size, traces.stop)
+            take(measure(source, bench, range(start, stop)))
+            reached(start := stop)
+
+
 def _fill(source: VectorSource, bench: Bench, path: Path, traces: int) -> None:
     with closing(RunWriter(path)) as writer:
         try:
-            with progress(f"Capturing {source.core.name}", traces, writer.committed) as reached:
-                while (start := writer.committed) < traces:
-                    stop = min(start - start % bench.batch_size + bench.batch_size, traces)
-                    writer.commit(_measure(source, bench, range(start, stop)))
-                    reached(stop)
+            feed(source, bench, range(writer.committed, traces), writer.commit)
         except (KeyboardInterrupt, FobosError):
             note(f"{path} keeps {writer.committed:,} of {traces:,} traces; --resume goes on.")
             raise
 
 
-def _measure(source: VectorSource, bench: Bench, traces: range) -> Columns:
+def measure(source: VectorSource, bench: Bench, traces: range) -> Columns:
     vectors = source.batch(traces)
     measured = bench.measure(vectors)
     if fault := first_difference(vectors.streams["do"], measured["outputs/do"], source.core.shares):
@@ -64,9 +73,7 @@ def _check_same_campaign(run: Run, source: VectorSource, bench: Bench) -> None:
         raise InputError(f"{refusal}: its seed is {run.info.campaign.seed}, not {source.seed}")
     # Settings cannot show that a later release draws or simulates in another way. This does.
     last = range(len(run) - 1, len(run))
-    again = (
-        _measure(source, bench, last) if bench.repeatable else source.columns(source.batch(last))
-    )
+    again = measure(source, bench, last) if bench.repeatable else source.columns(source.batch(last))
     for name, rows in again.items():
         if not np.array_equal(rows, run.columns[name][last.start :]):
             raise InputError(f"{refusal}: its last trace, repeated, has other {name}")

@@ -1,0 +1,65 @@
+"""Many cores in one comparison."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fobos.api.arguments import checked
+from fobos.api.display import Card, Shown
+from fobos.report.table import Table, shown
+from fobos.study.plan import plan_study
+from fobos.study.publishing import headline, publish, refuse_foreign_files, scope
+from fobos.study.results import Results, run_plan
+from fobos.study.tables import make_tables
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False)
+class Study(Shown, Results):
+    report: Path
+
+    @property
+    def tables(self) -> dict[str, Table]:
+        """By the name of their files."""
+        return make_tables(self)
+
+    def card(self) -> Card:
+        verdicts = self.tables["verdicts"]
+        rows = [dict(zip(verdicts.columns, map(shown, row), strict=True)) for row in verdicts.rows]
+        return Card(self.title, lines=headline(self), table=rows, scope=scope(self))
+
+    def figures(self) -> dict[str, "Figure"]:
+        from fobos.study.charts import draw_charts  # matplotlib is slow to load
+
+        return draw_charts(self)
+
+
+@checked
+def run_study(
+    file: str | Path,
+    folder: str | Path,
+    *,
+    bench: str | Path | None = None,
+    only: list[str] | None = None,
+    max_traces: int | None = None,
+    placements: int | None = None,
+    keep_traces: bool = False,
+    force: bool = False,
+) -> Study:
+    """Measures what the folder lacks, or everything if forced, and writes the report there.
+
+    `file` is a TOML file or a built-in name. docs/studies.md has the options.
+    """
+    plan = plan_study(
+        file,
+        bench=bench,
+        only=only or (),
+        max_traces=max_traces,
+        placements=placements,
+        keep_traces=keep_traces,
+    )
+    refuse_foreign_files(Path(folder), force)
+    results = run_plan(plan, Path(folder), afresh=force)
+    return Study(**vars(results), report=publish(results, Path(folder)))

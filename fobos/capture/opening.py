@@ -1,0 +1,41 @@
+"""From a bench's settings to a bench that is ready for a campaign."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fobos.capture.bench import Bench
+from fobos.capture.virtual import VirtualBench
+from fobos.errors import InputError
+from fobos.files import validate
+from fobos.lab.settings import LabSettings
+from fobos.store.info import VirtualSettings
+from fobos.vectors.source import VectorSource
+
+BenchSettings = VirtualSettings | LabSettings
+
+
+def with_options(settings: BenchSettings, virtual_options: Mapping[str, Any]) -> BenchSettings:
+    """An option of None changes nothing."""
+    given = {key: value for key, value in virtual_options.items() if value is not None}
+    if isinstance(settings, VirtualSettings):
+        return validate(VirtualSettings, settings.model_dump() | given, "")
+    if given:
+        raise InputError(f"--{min(given).replace('_', '-')} applies only to the virtual bench")
+    return settings
+
+
+@contextmanager
+def opened_bench(
+    source: VectorSource, settings: BenchSettings, bitstream: Path | None
+) -> Iterator[Bench]:
+    if isinstance(settings, VirtualSettings):
+        if bitstream is not None:
+            raise InputError("--bitstream needs a lab's --bench")
+        yield VirtualBench(source, settings)
+        return
+    from fobos.capture.lab import opened_lab  # PyVISA is slow to load
+
+    with opened_lab(source, settings, bitstream) as lab:
+        yield lab

@@ -1,0 +1,56 @@
+"""What decides a measurement, as a digest. Names, paths and comments do not."""
+
+import hashlib
+import importlib.metadata
+import json
+from pathlib import Path
+
+from fobos.capture.opening import BenchSettings
+from fobos.cores.description import Core
+from fobos.cores.languages.copies import make_copies
+from fobos.cores.synthesis import netlist_of
+from fobos.store.info import VirtualSettings
+from fobos.vectors.source import VectorSource
+
+_SAMPLED_VECTORS = 8
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def of_core(core: Core) -> str:
+    netlist = core.sources and netlist_of(core.sources, core.top, core.parameters).digest()
+    unimportant = {"name", "sources", "vectors", "top", "parameters"}
+    shape = core.model_dump(mode="json", exclude=unimportant, exclude_defaults=True)
+    return digest(netlist or core.name, shape, core.model.block_bytes)
+
+
+def of_sources(core: Core) -> str:
+    return digest([(str(copy.path), copy.text) for copy in make_copies(core.sources)])
+
+
+def of_campaign(source: VectorSource) -> str:
+    """Its first vectors stand for the model, the framing and the way of drawing."""
+    vectors = source.batch(range(_SAMPLED_VECTORS))
+    words = vectors.labels, vectors.pdi, vectors.sdi, vectors.streams["do"].words
+    sample = hashlib.sha256(b"".join(array.tobytes() for array in words)).hexdigest()
+    return digest(
+        of_core(source.core), source.fixed_input_digest(), source.seed, source.masks, sample
+    )
+
+
+def of_bench(settings: BenchSettings, bitstream: Path | None) -> str:
+    if isinstance(settings, VirtualSettings):
+        return digest(settings.model_dump(), release())
+    # A lab's traces outlive a release. Addresses and time-outs do not change them.
+    places = {"control": {"port", "reply_timeout_s"}, "scope": {"address", "timeout_s", "poll_s"}}
+    programmed = bitstream and hashlib.sha256(bitstream.read_bytes()).hexdigest()
+    return digest(
+        settings.model_dump(mode="json", exclude=places, exclude_defaults=True), programmed
+    )
+
+
+def release() -> str:
+    """Another one may simulate or count in another way."""
+    return importlib.metadata.version("fobos")

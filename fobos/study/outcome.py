@@ -1,0 +1,93 @@
+"""What a study finds for one core, and the verdict that its tests give together."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from fobos.analysis.assessment import Assessment
+from fobos.analysis.power import Power
+from fobos.analysis.verdict import Verdict, worst
+from fobos.errors import FobosError
+from fobos.progress import note
+from fobos.report import wording
+from fobos.study.nets import NetTest
+from fobos.study.plan import Job
+from fobos.study.shelf import Shelf
+from fobos.verify.cost import Cost
+
+_Measured = TypeVar("_Measured")
+
+
+@dataclass(frozen=True, repr=False)
+class Outcome:
+    """A measurement is None if it was not asked for, was not needed, or failed."""
+
+    job: Job
+    ttest: Assessment | None
+    nets: NetTest | None
+    control: Assessment | None
+    cost: Cost | None
+    power: Power | None
+    errors: list[str]
+
+    @property
+    def name(self) -> str:
+        return self.job.name
+
+    @property
+    def verdict(self) -> Verdict:
+        verdicts: list[Verdict] = [test.verdict for test in (self.ttest, self.nets) if test]
+        return worst([*verdicts, "inconclusive"] if self._gaps() else verdicts)
+
+    @property
+    def as_expected(self) -> bool:
+        return self.verdict == self.job.expected and not self.errors
+
+    @property
+    def max_t(self) -> float | None:
+        """The highest |t| of any order."""
+        peaks = [one.max_t for one in self.ttest.orders] if self.ttest else []
+        return max((abs(peak) for peak in peaks if peak is not None), default=None)
+
+    @property
+    def reasons(self) -> list[str]:
+        lines = self.errors + (self._gaps() if self.verdict == "inconclusive" else [])
+        lines += wording.explanation(self.ttest) if self.ttest else []
+        return lines + [f"Per net: {line}" for line in (self.nets.reasons if self.nets else [])]
+
+    def _gaps(self) -> list[str]:
+        """What a pass still lacks."""
+        gaps = [] if self.ttest else ["There is no t-test."]
+        if self.job.locate_traces and not self.nets:
+            gaps.append("There is no per-net test.")
+        if self.job.control_traces and not (self.control and self.control.verdict == "leakage"):
+            gaps.append("The control with the masks off shows no leak, so the test may be blind.")
+        return gaps
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {self.verdict}>"
+
+
+def measure_job(job: Job, shelf: Shelf, placements: int) -> Outcome:
+    """A measurement that fails costs neither the others nor the other cores."""
+    errors: list[str] = []
+
+    def attempt(needed: object, measure: Callable[[], _Measured]) -> _Measured | None:
+        try:
+            return measure() if needed else None
+        except FobosError as error:
+            note(f"{job.name}: {error}")
+            errors.append(str(error))
+            return None
+
+    ttest = attempt(True, lambda: shelf.assessment(job, masks=True))
+    if ttest is None:
+        return Outcome(job, None, None, None, None, None, errors)
+    undecided = ttest.verdict != "leakage"
+    nets = attempt(job.locate_traces and (undecided or job.always_locate), lambda: shelf.nets(job))
+    control = attempt(job.control_traces and undecided, lambda: shelf.assessment(job, masks=False))
+    cost = attempt(job.cost, lambda: shelf.cost(job, placements))
+    power = attempt(job.power_traces, lambda: shelf.power(job))
+    outcome = Outcome(job, ttest, nets, control, cost, power, errors)
+    note(f"{job.name}: {outcome.verdict}")
+    return outcome

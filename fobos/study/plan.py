@@ -1,0 +1,167 @@
+"""A study file and the options, turned into jobs. Bad input is refused before anything runs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fobos.analysis.verdict import Verdict
+from fobos.capture.bench_file import load_bench
+from fobos.capture.opening import BenchSettings, with_options
+from fobos.cores.description import Core
+from fobos.errors import InputError
+from fobos.files import read_toml, validate
+from fobos.paths import built_in_or_file
+from fobos.store.info import VirtualSettings
+from fobos.study.description import Choices, Description, Entry
+from fobos.vectors.recipe import Recipe, load_recipe
+from fobos.vectors.source import VectorSource
+from fobos.verify.cost import settle_placements
+from fobos.verify.templates import open_core
+
+_UNPROTECTED_TRACES, _PROTECTED_TRACES, _LOCATE_TRACES = 2000, 100_000, 20_000
+
+
+@dataclass(frozen=True)
+class Job:
+    entry: Entry
+    partner: str | None
+    core: Core
+    recipe: Recipe
+    bench: BenchSettings
+    power_bench: BenchSettings
+    bitstream: Path | None
+    expected: Verdict
+    order: int
+    traces: int
+    locate_traces: int
+    always_locate: bool
+    """Also where the t-test has already found leakage."""
+    control_traces: int
+    power_traces: int
+    """Like the two counts above, 0 for no such measurement."""
+    cost: bool
+    capped: bool
+    """Whether it takes fewer traces than the file asks for."""
+
+    @property
+    def name(self) -> str:
+        return self.entry.label
+
+    @property
+    def power_method(self) -> str:
+        bench = self.power_bench
+        if not isinstance(bench, VirtualSettings):
+            return f"Measured at {bench.control.clock_hz / 1e6:g} MHz, for the whole DUT."
+        return (
+            f"Estimates from the {bench.model} model at {bench.clock_hz / 1e6:g} MHz: "
+            f"{bench.toggle_energy_pj:g} pJ a toggle and {bench.flip_flop_energy_pj:g} pJ a "
+            "flip-flop and cycle, for every core alike. Static power is left out."
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    description: Description
+    jobs: list[Job]
+    placements: int
+    keep_traces: bool
+    shortcuts: list[str]
+    """How it falls short of the whole study."""
+
+
+def plan_study(
+    file: str | Path,
+    *,
+    bench: str | Path | None = None,
+    only: Sequence[str] = (),
+    max_traces: int | None = None,
+    placements: int | None = None,
+    keep_traces: bool = False,
+) -> Plan:
+    path = built_in_or_file(file, "capture/*.toml", "study")
+    study, home = read_toml(path, Description, title=path.stem), path.parent
+    if max_traces is not None and max_traces < 1:
+        raise InputError(f"the most traces must be a whole number from 1 up, not {max_traces}")
+    labels = [entry.label for entry in study.cores]
+    if unknown := sorted(set(only) - set(labels)):
+        raise InputError(f"{path} has no core {unknown[0]!r}; it has {', '.join(labels)}")
+    settings = load_bench(bench or _beside(home, study.bench))
+    for_power = settings
+    if study.power_bench and not bench:
+        for_power = load_bench(_beside(home, study.power_bench))
+
+    jobs = []
+    for entry in study.cores:
+        try:
+            if not only or entry.label in only:
+                jobs.append(_job(study, entry, home, settings, for_power, max_traces))
+        except InputError as error:
+            raise InputError(f"{path}: {entry.label}: {error}") from None
+
+    shortcuts, has_cost = [], any(job.cost for job in jobs)
+    placements = settle_placements(placements) if has_cost else 0
+    if max_traces and any(job.capped for job in jobs):
+        shortcuts.append(f"No test has more than {max_traces:,} traces; the file asks for more.")
+    if has_cost and not placements:
+        shortcuts.append("Nothing was placed and routed, so there are no frequencies.")
+    if len(jobs) < len(labels):
+        shortcuts.append(f"It covers {len(jobs)} of the file's {len(labels)} cores.")
+    return Plan(study, jobs, placements, keep_traces or study.keep_traces, shortcuts)
+
+
+def _job(
+    study: Description,
+    entry: Entry,
+    home: Path,
+    bench: BenchSettings,
+    power_bench: BenchSettings,
+    cap: int | None,
+) -> Job:
+    core = open_core(_beside(home, entry.core))
+    group = study.protected if core.is_masked else study.unprotected
+    chosen = validate(Choices, study.given() | group.given() | entry.given(), "")
+    recipe = load_recipe(_beside(home, chosen.recipe))
+    VectorSource(core, recipe, 0, True)  # refuses a recipe that does not fit the core
+    virtual = isinstance(bench, VirtualSettings)
+    if virtual and not core.sources:
+        raise InputError("it has no `sources`, so it can run only on a lab bench")
+    if chosen.model and not virtual:
+        raise InputError("`model` applies only to the virtual bench")
+    bitstream = None
+    if entry.bitstream and not (virtual and isinstance(power_bench, VirtualSettings)):
+        bitstream = home / entry.bitstream
+        if not bitstream.is_file():
+            raise InputError(f"{bitstream} does not exist")
+
+    locate = _LOCATE_TRACES if chosen.locate_traces is None else chosen.locate_traces
+    counts = {
+        "traces": chosen.traces or (_PROTECTED_TRACES if core.is_masked else _UNPROTECTED_TRACES),
+        "locate_traces": locate if virtual else 0,
+        # A lab run holds its own control.
+        "control_traces": chosen.control_traces if virtual and core.is_masked else 0,
+        "power_traces": chosen.power_traces if chosen.power else 0,
+    }
+    limited = {name: min(count, cap or count) for name, count in counts.items()}
+    return Job(
+        entry=entry,
+        partner=study.partner(entry),
+        core=core,
+        recipe=recipe,
+        bench=with_options(bench, {"model": chosen.model}),
+        power_bench=power_bench,
+        bitstream=bitstream,
+        expected=chosen.expect or ("no-leakage" if core.is_masked else "leakage"),
+        order=chosen.order,
+        always_locate=chosen.locate_traces is not None,
+        cost=chosen.cost and bool(core.sources),
+        capped=limited != counts,
+        **limited,
+    )
+
+
+def _beside(home: Path, name: str) -> str | Path:
+    """A path counts from the study file. A bare name with nothing behind it there is built in."""
+    path = home / name
+    is_own = path.is_file() or (path / "core.toml").is_file()
+    return name if re.fullmatch(r"[\w-]+", name) and not is_own else path

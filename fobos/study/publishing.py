@@ -1,0 +1,110 @@
+"""A study's report: one HTML page, and its tables as CSV and LaTeX."""
+
+from pathlib import Path
+from typing import Any
+
+from fobos.files import refuse_existing, replacing, sole_writer
+from fobos.report import wording
+from fobos.report.files import is_report
+from fobos.report.table import shown
+from fobos.study.outcome import Outcome
+from fobos.study.results import Results
+from fobos.study.tables import TABLE_NAMES, make_tables
+
+REPORT = "report.html"
+_TABLES = "tables"
+
+
+def refuse_foreign_files(folder: Path, force: bool) -> None:
+    """A study writes again only its own report, and the tables that go with it."""
+    if not is_report(folder / REPORT):
+        for path in [folder / REPORT, *_table_files(folder)]:
+            refuse_existing(path, force)
+
+
+def publish(results: Results, folder: Path) -> Path:
+    from fobos.report.page import fill  # matplotlib is slow to load
+    from fobos.study.charts import CAPTIONS, draw_charts
+
+    tables = make_tables(results)
+    page = fill(
+        "study.html",
+        draw_charts(results),
+        title=results.title + (" (short form)" if results.plan.shortcuts else ""),
+        verdict="unexpected" if results.surprises else "as expected",
+        explanation=headline(results),
+        scope=scope(results),
+        tables=tables,
+        captions=CAPTIONS,
+        shown=shown,
+        details=[_details(outcome) for outcome in results.outcomes],
+    )
+    texts = {folder / REPORT: page}
+    for name, table in tables.items():
+        texts[folder / _TABLES / f"{name}.csv"] = table.as_csv()
+        texts[folder / _TABLES / f"{name}.tex"] = table.as_latex()
+    with sole_writer(folder / REPORT, wait=True):
+        for path, text in texts.items():
+            with replacing(path) as draft:
+                draft.write_bytes(text.encode())
+        # Beside the new report, an old table would pass for one of its own.
+        for path in set(_table_files(folder)) - texts.keys():
+            path.unlink(missing_ok=True)
+    return folder / REPORT
+
+
+def headline(results: Results) -> list[str]:
+    total, surprises = len(results.outcomes), results.surprises
+    lines = [f"Cores that gave the expected verdict: {total - len(surprises)} of {total}."]
+    for one in surprises:
+        wrong = f"{one.verdict}, but {one.job.expected} was expected."
+        lines += [f"{one.name}: {fault}" for fault in one.errors or [wrong]]
+    if shortcuts := results.plan.shortcuts:
+        lines.append(" ".join(["This is a short form of the study.", *shortcuts]))
+    return lines
+
+
+def scope(results: Results) -> list[str]:
+    lines = [f"Fixed-vs-random tests with seed {results.seed}."]
+    infos = [one.ttest.runs[0].info for one in results.outcomes if one.ttest]
+    if any(info.simulation for info in infos):
+        lines.append(
+            "Simulated gate by gate. A pass needs a clean t-test, a clean per-net test and, for a "
+            "protected core, a control with the masks off that leaks. No simulation vouches for "
+            "a chip."
+        )
+    if any(info.lab for info in infos):
+        lines.append("Measured on a lab bench. A pass needs its control to leak.")
+    if any(info.lab and "EMULATED" in info.lab.scope for info in infos):
+        lines.append("The lab was emulated. No emulation vouches for a chip.")
+    unlocated = [
+        one.name
+        for one in results.outcomes
+        if one.verdict == "no-leakage" and not one.nets and one.ttest
+        if one.ttest.runs[0].info.simulation
+    ]
+    if unlocated:
+        lines.append(
+            f"The per-net test was switched off for {', '.join(unlocated)}. "
+            "The sum over a whole core can hide the leak of a single net."
+        )
+    lines.append("A pass covers only its own traces and orders; each core's section has them.")
+    return lines
+
+
+def _details(outcome: Outcome) -> dict[str, Any]:
+    lines = outcome.reasons + (wording.scope(outcome.ttest) if outcome.ttest else [])
+    lines += outcome.nets.scope if outcome.nets else []
+    if control := outcome.control:
+        lines += (f"With the masks off: {line}" for line in wording.explanation(control))
+    lines += outcome.cost.notes if outcome.cost else []
+    lines += outcome.power.notes if outcome.power else []
+    return {
+        "outcome": outcome,
+        "lines": list(dict.fromkeys(lines)),
+        "facts": wording.provenance(outcome.ttest.runs[0]) if outcome.ttest else {},
+    }
+
+
+def _table_files(folder: Path) -> list[Path]:
+    return [folder / _TABLES / f"{name}.{kind}" for name in TABLE_NAMES for kind in ("csv", "tex")]

@@ -1,0 +1,168 @@
+"""A study's folder: each measurement is made once, and found again by what decides it."""
+
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import pydantic
+
+from fobos.analysis.assessment import Assessment, assess
+from fobos.analysis.power import Conversion, Power, measure_power
+from fobos.capture.loop import resume_run, start_run
+from fobos.capture.opening import BenchSettings, opened_bench
+from fobos.capture.virtual import VirtualBench
+from fobos.cores import yosys
+from fobos.cores.boards import area, nextpnr
+from fobos.errors import InputError
+from fobos.files import replacing, sole_writer
+from fobos.progress import note
+from fobos.store.info import VirtualSettings
+from fobos.store.run import Run, read_summary
+from fobos.study import keys
+from fobos.study.nets import NetTest, net_test
+from fobos.study.plan import Job
+from fobos.study.streaming import Checkpoint, accumulate, checkpoint_path
+from fobos.vectors.randomness import new_seed
+from fobos.vectors.recipe import load_recipe
+from fobos.vectors.source import VectorSource
+from fobos.verify.cost import Cost, measure_cost
+
+MEASUREMENTS = "measurements"
+
+_Kept = TypeVar("_Kept")
+
+
+class Shelf:
+    """Several processes may share it: each waits for a measurement that another is making."""
+
+    def __init__(self, folder: Path, seed: int | None, keep_traces: bool, afresh: bool) -> None:
+        self._folder, self._keep_traces, self._afresh = folder, keep_traces, afresh
+        self._renewed: set[Path] = set()
+        self.measured: list[str] = []
+        """What was not there yet."""
+        (folder / MEASUREMENTS).mkdir(parents=True, exist_ok=True)
+        self.seed = self._kept("seed", int, "Drawing the seed", new_seed) if seed is None else seed
+
+    def assessment(self, job: Job, masks: bool) -> Assessment:
+        """With the masks off, it is the control."""
+        source = VectorSource(job.core, job.recipe, self.seed, masks)
+        traces, order = (job.traces, job.order) if masks else (job.control_traces, 1)
+        what = f"{job.name}: {'t-test' if masks else 'control'} on {traces:,} traces"
+        bench = job.bench
+        if self._keep_traces or not isinstance(bench, VirtualSettings):
+            suffix = "" if masks else "-masks-off"
+            with Run(self._run(job, suffix, source, bench, traces, what)) as run:
+                return assess([run], order, None)
+
+        simulation = bench.model, bench.noise, bench.delay_seed, keys.release()
+        key = keys.digest(keys.of_campaign(source), simulation, order)
+        with self._held(f"{MEASUREMENTS}/ttest-{key}") as (folder, usable):
+            if folder.exists() and not usable:
+                shutil.rmtree(folder)
+            path = checkpoint_path(folder, traces)
+            if not (path.exists() and (checkpoint := Checkpoint.read(path)).complete):
+                self._announce(what)
+                checkpoint = accumulate(source, bench, order, traces, folder)
+        return checkpoint.assessment(path)
+
+    def nets(self, job: Job) -> NetTest:
+        source, traces = VectorSource(job.core, job.recipe, self.seed, True), job.locate_traces
+        key = keys.digest(keys.of_campaign(source), traces, keys.release())
+        what = f"{job.name}: per-net test on {traces:,} traces"
+
+        def is_stale(kept: NetTest) -> bool:
+            """Findings name lines, which move even where the netlist stays the same."""
+            return kept.verdict != "no-leakage" and kept.sources != keys.of_sources(job.core)
+
+        return self._kept(f"nets-{key}", NetTest, what, lambda: net_test(source, traces), is_stale)
+
+    def power(self, job: Job) -> Power:
+        source = VectorSource(job.core, load_recipe("power"), self.seed, True)
+        bench, traces, what = job.power_bench, job.power_traces, f"{job.name}: power"
+        if self._keep_traces or not isinstance(bench, VirtualSettings):
+            return _power(self._run(job, "-power", source, bench, traces, what))
+
+        def measure() -> Power:
+            with tempfile.TemporaryDirectory(prefix="fobos-") as folder:
+                start_run(source, VirtualBench(source, bench), Path(folder, "power.h5"), traces)
+                return _power(Path(folder, "power.h5"))
+
+        key = keys.digest(keys.of_campaign(source), keys.of_bench(bench, None), traces)
+        return self._kept(f"power-{key}", Power, what, measure)
+
+    def cost(self, job: Job, placements: int) -> Cost:
+        tools = keys.release(), yosys.tool_version(), placements and nextpnr.tool_version()
+        passes = [area.mapping_passes(family) for family in area.FAMILIES]
+        key = keys.digest(keys.of_core(job.core), tools, passes, placements)
+        what = f"{job.name}: cost"
+        cost = self._kept(f"cost-{key}", Cost, what, lambda: measure_cost(job.core, placements))
+        return cost.model_copy(update={"core": job.core.name})
+
+    def _run(
+        self,
+        job: Job,
+        suffix: str,
+        source: VectorSource,
+        bench: BenchSettings,
+        traces: int,
+        what: str,
+    ) -> Path:
+        bitstream = None if isinstance(bench, VirtualSettings) else job.bitstream
+        key = keys.digest(keys.of_campaign(source), keys.of_bench(bench, bitstream))
+        with self._held(f"runs/{_file_name(job.core.name)}{suffix}-{key}.h5") as (path, usable):
+            if not usable or read_summary(path).traces < traces:
+                self._announce(what)
+                with opened_bench(source, bench, bitstream) as opened:
+                    (resume_run if usable else start_run)(source, opened, path, traces)
+        return path
+
+    def _kept(
+        self,
+        name: str,
+        kind: type[_Kept],
+        what: str,
+        make: Callable[[], _Kept],
+        is_stale: Callable[[_Kept], bool] = lambda _: False,
+    ) -> _Kept:
+        with self._held(f"{MEASUREMENTS}/{name}.json") as (path, usable):
+            if usable and not is_stale(kept := _read(path, kind)):
+                return kept
+            self._announce(what)
+            made = make()
+            with replacing(path) as draft:  # Python's JSON, which can hold an infinite t
+                values = pydantic.TypeAdapter(kind).dump_python(made)
+                draft.write_text(json.dumps(values, indent=1), encoding="utf-8")
+            return made
+
+    @contextmanager
+    def _held(self, name: str) -> Iterator[tuple[Path, bool]]:
+        """With whether something is there that may be used."""
+        path = self._folder / name
+        with sole_writer(path, wait=True):
+            yield path, path.exists() and (path in self._renewed or not self._afresh)
+            self._renewed.add(path)
+
+    def _announce(self, what: str) -> None:
+        self.measured.append(what)
+        note(what)
+
+
+def _file_name(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:60]
+
+
+def _read(path: Path, kind: type[_Kept]) -> _Kept:
+    try:
+        return pydantic.TypeAdapter(kind).validate_python(json.loads(path.read_bytes()))
+    except ValueError:
+        raise InputError(f"{path} is damaged; delete it to measure again") from None
+
+
+def _power(path: Path) -> Power:
+    with Run(path) as run:
+        return measure_power(run, Conversion())

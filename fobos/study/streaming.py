@@ -1,0 +1,95 @@
+"""A virtual assessment that keeps no traces, only checkpoints of its accumulators."""
+
+import time
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fobos.analysis.assessment import Assessment, conclude
+from fobos.analysis.evidence import Evidence
+from fobos.capture.bench import Columns
+from fobos.capture.loop import feed, measure
+from fobos.capture.virtual import VirtualBench
+from fobos.errors import InputError
+from fobos.files import replacing
+from fobos.progress import note
+from fobos.store.info import RunInfo, VirtualSettings
+from fobos.store.run import Summary
+from fobos.vectors.source import VectorSource
+
+CHECKPOINT_INTERVAL_S = 10
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    evidence: Evidence
+    info: RunInfo
+    first_trace: Columns
+    """Shows whether going on would give traces of the same kind."""
+
+    @property
+    def complete(self) -> bool:
+        return len(self.evidence) == self.evidence.planned
+
+    def write(self, path: Path) -> None:
+        arrays = {f"first.{name}": rows for name, rows in self.first_trace.items()}
+        arrays |= self.evidence.to_arrays() | {"info": np.array(self.info.model_dump_json())}
+        with replacing(path) as draft, draft.open("wb") as file:
+            np.savez(file, **arrays)  # type: ignore[arg-type]
+
+    @classmethod
+    def read(cls, path: Path) -> "Checkpoint":
+        try:
+            with path.open("rb") as file:
+                arrays = dict(np.load(file, allow_pickle=False))
+            first = {
+                name.removeprefix("first."): rows
+                for name, rows in arrays.items()
+                if name.startswith("first.")
+            }
+            info = RunInfo.model_validate_json(str(arrays["info"]))
+            return cls(Evidence.from_arrays(arrays), info, first)
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            raise InputError(f"{path} is damaged; delete it to measure again") from None
+
+    def assessment(self, path: Path) -> Assessment:
+        evidence, trace = self.evidence, self.first_trace["traces"]
+        shape = len(evidence), evidence.planned, trace.shape[1], trace.dtype.name
+        summary = Summary(path, *shape, *evidence.whole.samples.counts, self.info)
+        return conclude(evidence, [summary])
+
+
+def checkpoint_path(folder: Path, traces: int) -> Path:
+    """The folder belongs to one campaign, and has a checkpoint for each length that was asked."""
+    return folder / f"{traces}.npz"
+
+
+def accumulate(
+    source: VectorSource, settings: VirtualSettings, order: int, traces: int, folder: Path
+) -> Checkpoint:
+    """Goes on from the checkpoint that saves the most work."""
+    bench, path = VirtualBench(source, settings), checkpoint_path(folder, traces)
+    first = measure(source, bench, range(1))
+    stored = map(Checkpoint.read, sorted(folder.glob("*.npz")))
+    usable = [one.evidence.replanned(traces) for one in stored if _same(one.first_trace, first)]
+    evidence = max([Evidence(order, traces), *usable], key=len)
+    if len(evidence):
+        note(f"Going on from {len(evidence):,} traces.")
+    checkpoint, saved = Checkpoint(evidence, bench.info, first), time.monotonic()
+
+    def take(batch: Columns) -> None:
+        nonlocal saved
+        samples = batch["traces"]
+        evidence.update(samples, batch["labels"], batch["busy_cycles"], samples.shape[1])
+        if checkpoint.complete or time.monotonic() - saved >= CHECKPOINT_INTERVAL_S:
+            checkpoint.write(path)
+            saved = time.monotonic()
+
+    feed(source, bench, range(len(evidence), traces), take)
+    return checkpoint
+
+
+def _same(stored: Columns, now: Columns) -> bool:
+    return all(np.array_equal(stored.get(name, ()), rows) for name, rows in now.items())
