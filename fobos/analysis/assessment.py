@@ -4,6 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fobos.analysis import verdict as rules
 from fobos.analysis.control import judge_control
 from fobos.analysis.evidence import Evidence, result_of
@@ -46,8 +49,8 @@ def assess(runs: Sequence[Run], order: int, threshold: float | None) -> Assessme
     evidence, doubts = _read(runs, order)
     for run in runs:
         doubts += filter(None, [*run.info.doubts, _crop_fault(run), _control_fault(run)])
-    unit = "samples" if runs[0].busy_cycles is None else "cycles"
-    return conclude(evidence, [run.summary() for run in runs], threshold, doubts, unit)
+    summaries = [run.summary() for run in runs]
+    return conclude(evidence, summaries, threshold, doubts, _duration_unit(runs[0]))
 
 
 def conclude(
@@ -110,8 +113,7 @@ def _read(runs: Sequence[Run], order: int) -> tuple[Evidence, list[str]]:
                 raise InputError(f"{run.path} has no labels; import it again with --labels")
             limits = run.info.channel.limits if run.info.channel else None
             health = limits and Health(run.samples, limits)
-            durations = run.lengths if run.busy_cycles is None else run.busy_cycles
-            rate = run.info.samples_per_cycle
+            durations, rate = _durations(run), run.info.samples_per_cycle
             longest = run.samples / rate if rate and run.busy_cycles is not None else None
             for rows in run.batches():
                 traces = run.traces[rows]
@@ -141,6 +143,22 @@ def _control_fault(run: Run) -> str | None:
         f"The control in {run.path.name} shows nothing, so the bench may be blind. "
         "Run fobos doctor, and capture again."
     )
+
+
+def judge_timing(run: Run) -> tuple[Verdict, list[str]]:
+    """Only that part of an assessment."""
+    test, durations = TTest(order=2), _durations(run)
+    if durations is not None and run.labels is not None:
+        test.update(durations[:, None], run.labels)
+    return _judge_timing(test, _duration_unit(run))
+
+
+def _durations(run: Run) -> NDArray[np.uint32] | None:
+    return run.lengths if run.busy_cycles is None else run.busy_cycles
+
+
+def _duration_unit(run: Run) -> str:
+    return "samples" if run.busy_cycles is None else "cycles"
 
 
 def _judge_timing(durations: TTest, unit: str) -> tuple[Verdict, list[str]]:
