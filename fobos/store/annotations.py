@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from statistics import median_high
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,9 @@ _KEY_BYTES = (8, 10, 16, 24, 32)
 _SEPARATORS = re.compile(r"""[\s,;"'\[\]]+""")
 _LABELS = {"fixed": 0, "random": 1, "false": 0, "true": 1}
 _NUMBER = re.compile(r"([01])(\.0*)?(e[+-]?0+)?")
+
+Line = tuple[int, list[str]]
+"""Its number, and its words or cells."""
 
 
 def as_labels(values: NDArray[Any], origin: str) -> Bytes:
@@ -52,15 +56,12 @@ def read_labels(path: Path) -> Bytes:
         for number, line in enumerate(_lines(path), start=1)
         if (words := [word for word in _SEPARATORS.split(line.partition("#")[0]) if word])
     ]
-    header: list[str] = []
     while len(lines) > 1 and _is_title(lines[0][1]):
-        header = lines.pop(0)[1]
+        if column := _named_column(path, lines.pop(0)[1], lines):
+            lines = column
+            break
     if len(lines) > 1 and (widths := {len(words) for _, words in lines}) != {1}:
-        named = [place - len(header) for place, name in enumerate(header) if name in LABEL_NAMES]
-        # Counted from the right, since a column of row numbers often has no name.
-        if len(named) == 1 and widths in ({len(header)}, {len(header) + 1}) and len(header) > 1:
-            lines = [(number, [words[named[0]]]) for number, words in lines]
-        elif widths == {2} and _are_numbered([words[0] for _, words in lines]):
+        if widths == {2} and _are_numbered([words[0] for _, words in lines]):
             lines = [(number, words[1:]) for number, words in lines]
         elif widths in ({2}, {3}):
             raise InputError(
@@ -79,8 +80,24 @@ def read_labels(path: Path) -> Bytes:
     return np.array(found, np.uint8)
 
 
+def _named_column(path: Path, header: list[str], lines: list[Line]) -> list[Line]:
+    """Empty unless this is the header of a table with one column of labels."""
+    # Counted from the right, since a column of row numbers often has no name.
+    named = [place - len(header) for place, name in enumerate(header) if name in LABEL_NAMES]
+    width = median_high(len(words) for _, words in lines)
+    if len(named) != 1 or width < 2 or width - len(header) not in (0, 1):
+        return []
+    if len(lines) < 2 or (len(header) == 1 and not _are_numbered([row[0] for _, row in lines])):
+        return []
+    for number, words in lines:
+        if len(words) != width:
+            raise InputError(f"{path}: line {number} has {len(words)} values, not {width}")
+    return [(number, [words[named[0]]]) for number, words in lines]
+
+
 def _is_title(words: list[str]) -> bool:
-    return any(_label(word) is None and not word[0].isdigit() for word in words[:2])
+    is_year = re.fullmatch(r"2\d{3}(-\d\d-\d\d)?", " ".join(words)) is not None
+    return is_year or any(_label(word) is None and not word[0].isdigit() for word in words[:2])
 
 
 def _are_numbered(words: list[str]) -> bool:

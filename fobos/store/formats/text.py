@@ -41,14 +41,18 @@ def read(path: Path, request: Request) -> Source:
     stated = table.settings.get("record length", "").rpartition(":")[2].replace(",", ".")
     if is_number(stated) and rows < float(stated):
         raise InputError(f"{path} is cut short: it has {rows:,} of {float(stated):,.0f} points")
-    headings, first = _headings(table), np.array(table.values()[:, 0])
-
-    is_time = bool(_TIME.search(headings[0].name) or headings[0].parts_of(_SECONDS))
+    headings = _headings(table)
+    timed = [at for at, h in enumerate(headings) if _TIME.search(h.name) or h.parts_of(_SECONDS)]
+    if len(timed) > 1 and len(timed) < width:
+        raise InputError(f"{path} has several columns of times; keep one")
+    is_time = len(timed) == 1
+    axis = timed[0] if is_time else 0
+    first = np.array(table.values()[:, axis])
     rises = rows >= _FEWEST_STEPS and _rises_evenly(first)
     counts = first[0] in (0, 1) and np.array_equal(first, first[0] + np.arange(rows))
     is_named_count = counts and bool(table.header) and rows > 1
     has_axis = width > 1 and (is_time or is_named_count or rises)
-    columns = list(range(has_axis, width))
+    columns = [column for column in range(width) if not has_axis or column != axis]
     in_columns = (
         request.transpose
         or len(columns) == 1
@@ -62,8 +66,8 @@ def read(path: Path, request: Request) -> Source:
     def read_columns(chosen: list[int]) -> Source:
         source = _source(path, table, 0, chosen, headings, turned=True)
         source.sample_rate_hz = _stated_rate(table)
-        if has_axis and (not counts or headings[0].parts_of(_SECONDS)):
-            rate = _rate_of_axis(path, first, headings[0], request)
+        if has_axis and (not counts or headings[axis].parts_of(_SECONDS)):
+            rate = _rate_of_axis(path, first, headings[axis], request)
             source.sample_rate_hz = source.sample_rate_hz or rate
         return source
 
@@ -127,8 +131,9 @@ def _rate_of_axis(
             f"{path}: the time does not rise evenly, from {times[row]:g} to {times[row + 1]:g}. "
             "Rows are missing or out of order; if the times are only rounded, give --sample-rate"
         )
-    # Whole numbers with no unit count samples.
-    parts = heading.parts_of(_SECONDS) or (1 if (times % 1).any() else None)
+    # With no unit, fractions are seconds and whole numbers count samples.
+    is_bare = not heading.unit and not re.search(r"[(\[]", heading.name)
+    parts = heading.parts_of(_SECONDS) or (1 if is_bare and (times % 1).any() else None)
     return rate_of((times[-1] - times[0]) / len(steps) / parts) if parts and len(steps) else None
 
 

@@ -2,16 +2,18 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fobos.errors import InputError
+from fobos.store.annotations import Line
 
 _DELIMITERS = "\t;,| "
 _HEAD_LINES, _TELLING_CELLS = 200, 20
@@ -19,8 +21,6 @@ _BATCH_CELLS = 1 << 18
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|[+-]?(?i:nan|inf)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _SETTINGS_BESIDE = 3  # the columns in which small Tektronix scopes put their settings
-
-Line = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -70,13 +70,14 @@ def _cells(line: str, delimiter: str) -> list[str]:
 def _delimiter(lines: list[str]) -> str:
     """The one that turns the most lines into several numbers, or failing that, into one."""
 
-    def score(delimiter: str) -> tuple[int, int]:
+    def score(delimiter: str) -> tuple[int, ...]:
         rows = [_cells(line[:1000], delimiter)[:_TELLING_CELLS] for line in lines]
         filled = [[*filter(None, row)] for row in rows]
         widths = [len(row) for row in filled if all(map(is_number, row))]
         # A title may be several numbers too, so such lines must be the rule.
         several = sum(width > 1 for width in widths)
-        return several * (2 * several >= len(widths)), len(widths)
+        some = sum(any(map(is_number, row)) for row in filled)  # so that a fault can be named
+        return several * (2 * several >= len(widths)), len(widths), some
 
     return max(_DELIMITERS, key=score)
 
@@ -85,10 +86,10 @@ def _parse(path: Path, lines: Iterator[tuple[int, str]], scratch: Path) -> Table
     head = list(islice(lines, _HEAD_LINES))
     delimiter = _delimiter([line for _, line in head])
     rows = [(number, _cells(line, delimiter)) for number, line in head]
-    margin = _margin([cells for _, cells in rows])
-    first = _first_numbers(path, [(number, cells[margin:]) for number, cells in rows])
-    header = [cells[margin:] for _, cells in rows[:first]]
-    numbers = [(number, cells[margin:]) for number, cells in rows[first:]]
+    trim = _without_margin([cells for _, cells in rows])
+    trimmed = [(number, trim(cells)) for number, cells in rows]
+    first = _first_numbers(path, trimmed)
+    header, numbers = [cells for _, cells in trimmed[:first]], trimmed[first:]
     _refuse_ambiguous(path, numbers, header, delimiter)
     settings = {
         cells[0].lower(): cells[1]
@@ -97,8 +98,8 @@ def _parse(path: Path, lines: Iterator[tuple[int, str]], scratch: Path) -> Table
     }
 
     width, count = len(numbers[0][1]), 0
-    body = chain(numbers, ((number, _cells(line, delimiter)[margin:]) for number, line in lines))
-    body_rows = (row for row in body if not "".join(row[1][:1]).startswith("#"))
+    body = chain(numbers, ((number, trim(_cells(line, delimiter))) for number, line in lines))
+    body_rows = (row for row in body if not "".join(row[1][:1]).startswith("# "))
     with scratch.open("wb") as file:
         while batch := list(islice(body_rows, max(1, _BATCH_CELLS // width))):
             file.write(_convert(path, batch, width).data)
@@ -106,12 +107,13 @@ def _parse(path: Path, lines: Iterator[tuple[int, str]], scratch: Path) -> Table
     return Table(header, settings, scratch, (count, width))
 
 
-def _margin(rows: list[list[str]]) -> int:
-    """The columns to the left of the numbers."""
+def _without_margin(rows: list[list[str]]) -> Callable[[list[str]], list[str]]:
+    """Takes off the columns to the left of the numbers: a scope's settings, or empty ones."""
     if any(row[:1] == ["Record Length"] and len(row) == 5 and is_number(row[3]) for row in rows):
-        return _SETTINGS_BESIDE
-    filled = [row for row in rows if row and is_number(row[-1])][-_TELLING_CELLS:]
-    return min((next(at for at, cell in enumerate(row) if cell) for row in filled), default=0)
+        return lambda cells: cells[_SETTINGS_BESIDE:]
+    filled = [row for row in rows if row and is_number(row[-1])]
+    margin = median_low([next(at for at, cell in enumerate(row) if cell) for row in filled] or [0])
+    return lambda cells: cells if any(cells[:margin]) else cells[margin:]
 
 
 def _first_numbers(path: Path, rows: list[Line]) -> int:
@@ -129,7 +131,8 @@ def _first_numbers(path: Path, rows: list[Line]) -> int:
     # A row with a fault in its first cell must not pass for a header.
     above = rows[at - 1][1] if at else []
     is_faulty = len(above) == width > 2 and all(map(is_number, above[1:]))
-    return at - (is_faulty and not all(cell.isdigit() for cell in above[1:]))
+    is_spreadsheet_error = re.fullmatch(r"#[A-Z/0]+[!?]?", "".join(above[:1])) is not None
+    return at - (is_spreadsheet_error or (is_faulty and not all(map(str.isdigit, above[1:]))))
 
 
 def _refuse_ambiguous(
