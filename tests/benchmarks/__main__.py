@@ -1,13 +1,14 @@
 """Speed as ratios to a peer, measured side by side: python -m tests.benchmarks OUT.json"""
 
+import itertools
 import json
 import sys
 from pathlib import Path
 
-from tests.benchmarks import ttest
+from tests.benchmarks import cpa, ttest
 
 ratios = {}
-for name, ratio in ttest.ratios():
+for name, ratio in itertools.chain(ttest.ratios(), cpa.ratios()):
     print(f"{name}: {ratio:.2f}", flush=True)
     ratios[name] = round(ratio, 2)
 output = Path(sys.argv[1])
