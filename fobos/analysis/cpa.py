@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fobos.analysis import class_sums
 from fobos.analysis.arrays import as_traces, check_memory, check_same, native
+from fobos.analysis.centring import centred, mean_distance
 from fobos.analysis.moments import Moments
 from fobos.analysis.power_sums import Floats
 from fobos.errors import InputError
@@ -98,11 +99,11 @@ class CPA(_Correlator):
         self._prepare(*modelled.shape[1:], matrix.shape[1])
         step = max(256, _PIECE_VALUES // max(matrix.shape[1], 8 * modelled.shape[2]))
         for top in range(0, len(matrix), step):
-            moments, centred = _centre(matrix[top : top + step])
+            moments, samples = _centre(matrix[top : top + step])
             words = []
             for word, sums in enumerate(self._sums):
                 own, guesses = _centre(modelled[top : top + step, word])
-                sums += guesses.T @ centred
+                sums += guesses.T @ samples
                 words.append(own)
             self._join(moments, words)
 
@@ -124,10 +125,10 @@ class CPA(_Correlator):
         """Allows for the distance between the means of two sets whose sums have been added."""
         if known := self._traces:
             weight = known.count * traces.count / (known.count + traces.count)
-            shift = weight * _distance(known, traces)
+            shift = weight * mean_distance(known, traces)
             pairs = list(zip(self._hypotheses, hypotheses, strict=True))
             for sums, (old, new) in zip(self._sums, pairs, strict=True):
-                sums += np.outer(_distance(old, new), shift)
+                sums += np.outer(mean_distance(old, new), shift)
             traces, hypotheses = known.merged(traces), [old.merged(new) for old, new in pairs]
         self._traces, self._hypotheses = traces, hypotheses
 
@@ -180,15 +181,7 @@ class PartitionedCPA(_Correlator):
 def _centre(values: NDArray[Any]) -> tuple[Moments, Floats]:
     values = native(values.view(np.uint8) if values.dtype == bool else values)
     moments = Moments.of(values, np.arange(len(values)), 2)
-    centred = values - moments.origin
-    centred -= moments.offset * moments.unit
-    return moments, centred
-
-
-def _distance(first: Moments, second: Moments) -> Floats:
-    return (second.origin - first.origin) + (
-        second.offset * second.unit - first.offset * first.unit
-    )
+    return moments, centred(values, moments)
 
 
 def _inverse(values: Floats) -> Floats:

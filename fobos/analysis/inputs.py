@@ -40,6 +40,9 @@ class Batch(Mapping[str, NDArray[Any]]):
     def __contains__(self, name: object) -> bool:
         return name in self._paths or name in self._run.columns
 
+    def get(self, name: str, default: Any = None, /) -> Any:
+        return self[name] if name in self else default
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._paths)
 
@@ -111,6 +114,17 @@ def count_words(target: Target, batch: Batch) -> int:
     return int(target.values(batch, batch.size, guess).shape[1])
 
 
+def key_fits(batch: Batch, target: Target, keys: Bytes) -> bool | None:
+    """Whether the first key turns the first plaintext into its ciphertext; None if unknown."""
+    if not (target.encrypt and "plaintext" in batch and "ciphertext" in batch):
+        return None
+    blocks = [batch[name][:1, : target.block_bytes] for name in ("plaintext", "ciphertext")]
+    sizes = [(keys, target.key_bytes), *((block, target.block_bytes) for block in blocks)]
+    if any(size not in (None, rows.shape[1]) for rows, size in sizes):
+        return None
+    return np.array_equal(target.encrypt(keys[:1], blocks[0]), blocks[1])
+
+
 class KnownValues:
     """The true value of a target, under a given key or each trace's own."""
 
@@ -122,6 +136,20 @@ class KnownValues:
         self.words = choose_words(words, self._count)
         if target.keyed and key is None and "key" not in first:
             raise InputError(f"{inputs.run.path} has no key; give it with --key")
+        self._first, self._captured = first, inputs.run.info.campaign is not None
+
+    def key_fits(self) -> bool | None:
+        """False if the key or the cipher is known to be wrong, and None if nothing confirms it."""
+        if not self._target.keyed:
+            return None
+        stored = self._first.get("key")
+        keys = stored if self._key is None else self._key
+        assert keys is not None
+        fits = key_fits(self._first, self._target, keys)
+        # A capture of the target's cipher always stores a block.
+        other_cipher = self._captured and self._target.encrypt is not None
+        other_key = stored is not None and not np.array_equal(keys[0], stored[0, : keys.shape[1]])
+        return False if fits is None and (other_cipher or other_key) else fits
 
     def of(self, batch: Batch) -> NDArray[Any]:
         """Traces x the chosen words."""

@@ -13,10 +13,9 @@ from fobos.analysis import class_sums
 from fobos.analysis.arrays import check_memory
 from fobos.analysis.chances import chance_among
 from fobos.analysis.cpa import CPA, MIN_TRACES, CPAResult, PartitionedCPA
-from fobos.analysis.inputs import Batch, Inputs, choose_words, count_words, right_guesses
+from fobos.analysis.inputs import Batch, Inputs, choose_words, count_words, key_fits, right_guesses
 from fobos.analysis.targets import Model, Target, leakage, name_of
 from fobos.analysis.verdict import PASS_CHANCE
-from fobos.ciphers import aes
 from fobos.ciphers.model import Bytes
 from fobos.errors import InputError
 from fobos.progress import progress
@@ -26,7 +25,6 @@ Outcome = Literal["confirmed", "wrong", "unconfirmed", "not-significant"]
 
 _PASS_BYTES = 700_000_000  # of sums; longer traces take several passes, each for some key bytes
 _RANK_POINTS = 24  # each at 1 / sqrt(2) of the traces of the next
-_AES_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -93,8 +91,8 @@ def recover_key(
     found, whole = result.best.astype(np.uint8)[None], len(words) == count
     found = target.to_key(found) if whole else found
     # The first round of a cipher with a longer key, or a run with only some plaintext bytes.
-    whole &= found.shape == key.shape if key is not None else not _short(target, found)
-    verified = _verify(inputs.first(), target, found) if whole else None
+    whole &= found.size == (key.size if key is not None else target.key_bytes or found.size)
+    verified = key_fits(inputs.first(), target, found) if whole else None
 
     outcome: Outcome
     if verified or all(one.rank == 1 for one in guesses):
@@ -116,10 +114,6 @@ def recover_key(
         left_out=inputs.left_out,
         run=run.summary(),
     )
-
-
-def _short(target: Target, key: Bytes) -> bool:
-    return target.encrypt is aes.encrypt and key.shape[1] < _AES_BYTES
 
 
 def _stored_key(inputs: Inputs) -> Bytes | None:
@@ -205,12 +199,3 @@ def _weigh(result: CPAResult, words: list[int], right: Bytes | None) -> list[Byt
     return guesses
 
 
-def _verify(batch: Batch, target: Target, key: Bytes) -> bool | None:
-    if not (target.encrypt and "plaintext" in batch and "ciphertext" in batch):
-        return None
-    plaintext, ciphertext = batch["plaintext"][:1], batch["ciphertext"][:1]
-    if target.encrypt is aes.encrypt:
-        plaintext, ciphertext = plaintext[:, :_AES_BYTES], ciphertext[:, :_AES_BYTES]
-        if not plaintext.size == ciphertext.size == _AES_BYTES:
-            return None
-    return np.array_equal(target.encrypt(key, plaintext), ciphertext)

@@ -43,7 +43,10 @@ class Target:
     to_key: Callable[[Bytes], Bytes] = _same
     """The reverse."""
     encrypt: Callable[[Bytes, Bytes], Bytes] | None = None
-    """`encrypt(keys, plaintexts)`, to try a key that was found."""
+    """`encrypt(keys, blocks)`, to try a key on a stored block."""
+    key_bytes: int | None = None
+    """Like `block_bytes`, the size that `encrypt` takes; None for any."""
+    block_bytes: int | None = None
 
     def __post_init__(self) -> None:
         if not 2 <= self.guesses <= 256:
@@ -117,16 +120,16 @@ def _last_round_key(key: Bytes) -> Bytes:
     return np.asarray(aes.round_keys(key)[-1])
 
 
+_aes = functools.partial(Target, encrypt=aes.encrypt, key_bytes=_BLOCK, block_bytes=_BLOCK)
 TARGETS = {
     target.name: target
     for target in (
-        Target(_first_sbox, "aes-sbox", depends_on="plaintext", encrypt=aes.encrypt),
-        Target(
+        _aes(_first_sbox, "aes-sbox", depends_on="plaintext"),
+        _aes(
             _last_distance,
             "aes-last-round",
             to_guesses=_last_round_key,
             to_key=aes.key_from_last_round,
-            encrypt=aes.encrypt,
         ),
     )
 }

@@ -1,13 +1,22 @@
-"""Results that write their own report."""
+"""The results of the statistics, able to show themselves and to write a report."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from fobos.analysis.judging import BivariateJudgement, ChiSquaredJudgement
+from fobos.analysis.recovery import KeyRecovery
+from fobos.analysis.signal_peaks import Signal
+from fobos.analysis.specific import SpecificAssessment
+from fobos.report import cpa, judgements, snr
 from fobos.api.display import Card, Shown
 from fobos.errors import InputError
 from fobos.files import refuse_existing, replacing
 from fobos.report.account import Account
 from fobos.report.files import is_report
 from fobos.report.wording import provenance
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Reported(Shown):
@@ -39,6 +48,56 @@ class Reported(Shown):
         with replacing(path) as draft:
             draft.write_text(page, encoding="utf-8")
         return path
+
+
+class ShownRecovery(Reported, KeyRecovery):
+    def account(self) -> Account:
+        return cpa.account(self)
+
+    def figures(self) -> dict[str, "Figure"]:
+        from fobos.report.cpa_figures import draw
+
+        return draw(self)
+
+
+class ShownSignal(Reported, Signal):
+    def account(self) -> Account:
+        return snr.account(self)
+
+    def figures(self) -> dict[str, "Figure"]:
+        from fobos.report.statistic_figures import of_snr
+
+        return of_snr(self)
+
+
+class ShownChiSquared(Reported, ChiSquaredJudgement):
+    def account(self) -> Account:
+        return judgements.chi_squared(self)
+
+    def figures(self) -> dict[str, "Figure"]:
+        from fobos.report.statistic_figures import of_chi_squared
+
+        return of_chi_squared(self)
+
+
+class ShownBivariate(Reported, BivariateJudgement):
+    def account(self) -> Account:
+        return judgements.bivariate(self)
+
+    def figures(self) -> dict[str, "Figure"]:
+        from fobos.report.statistic_figures import of_pairs
+
+        return of_pairs(self)
+
+
+class ShownSpecific(Reported, SpecificAssessment):
+    def account(self) -> Account:
+        return judgements.specific(self)
+
+    def figures(self) -> dict[str, "Figure"]:
+        from fobos.report.statistic_figures import of_specific
+
+        return of_specific(self)
 
 
 def check_report(path: Path, run: Path, force: bool) -> None:

@@ -13,6 +13,7 @@ from fobos.cli.analyse import VERDICT_STATUS
 from fobos.cli.preprocessing import preprocessed
 
 if TYPE_CHECKING:
+    from fobos.analysis.judging import Judgement
     from fobos.api.reported import Reported
     from fobos.store.run import Run
 
@@ -21,6 +22,9 @@ Outcome = tuple["Reported", dict[str, Any]]
 
 _TARGETS = "aes-sbox, aes-last-round or FILE.py:FUNCTION."
 _MODELS = "hamming-weight, identity, bit-N or FILE.py:FUNCTION."
+_threshold_option = click.option(
+    "--threshold", type=float, metavar="X", help="Judge by the plain |t| > X."
+)
 _key_option = click.option("--key", metavar="HEX", help="The known key; by default the run's.")
 _byte_option = click.option(
     "--byte", type=int, multiple=True, metavar="N", help="Only this byte; may be repeated."
@@ -56,7 +60,9 @@ def _statistic(compute: Callable[..., Outcome]) -> Callable[..., int]:
         lines += (f"  {line}" for line in details)
         if report:
             lines.append(f"Report: {result.write_report(report, force)}")
+        done = told.run.info.preprocessing
         values |= {"reasons": told.explanation, "scope": told.scope, "report": report}
+        values["preprocessing"] = done and done.model_dump()
         common.show(as_json, values, lines)
         return VERDICT_STATUS[verdict] if verdict else 0
 
@@ -67,6 +73,10 @@ def _aligned(table: Sequence[Mapping[str, str]]) -> Iterator[str]:
     rows = [list(table[0]), *(list(row.values()) for row in table)] if table else []
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ("  " + "  ".join(map(str.rjust, row, widths)) for row in rows)
+
+
+def _whole_number(text: str) -> int:
+    return int(text, 0)
 
 
 def _pick(result: object, names: str) -> dict[str, Any]:
@@ -94,4 +104,103 @@ def cpa(run: "Run", **options: Any) -> Outcome:
     }
 
 
-COMMANDS: list[click.Command] = [cpa]
+@click.command()
+@_statistic
+@click.option("--target", help=f"Class by this value, not by the labels: {_TARGETS}")
+@click.option("--model", help=f"Class by this model of the value: {_MODELS}")
+@_key_option
+@_byte_option
+def snr(run: "Run", **options: Any) -> Outcome:
+    """Give the signal-to-noise ratio at each sample, and write a report.
+
+    Example: fobos snr aes.h5 --target aes-sbox --byte 0
+    """
+    signal = fobos.snr(run, **options)
+    values = _pick(signal.best, "max_snr sample") | _pick(signal, "target model")
+    peaks = [vars(peak) for peak in signal.peaks]
+    return signal, values | {"traces": signal.result.traces, "peaks": peaks}
+
+
+@click.command()
+@_statistic
+def chi2(run: "Run") -> Outcome:
+    """Test whether the classes differ in distribution, and write a report.
+
+    Exit status: 0 no-leakage, 1 leakage, 3 inconclusive, 2 error.
+
+    Example: fobos chi2 masked.h5
+    """
+    test = fobos.chi2(run)
+    return test, _judged(test) | {
+        "sample": test.sample,
+        "recorded_sample": run.info.recorded_sample(test.sample),
+        "min_p": float(test.result.p[test.sample]),
+        "statistic": float(test.result.statistic[test.sample]),
+        "degrees_of_freedom": int(test.result.degrees_of_freedom[test.sample]),
+    }
+
+
+@click.command()
+@_statistic
+@_threshold_option
+def bivariate(run: "Run", threshold: float | None) -> Outcome:
+    """Test all pairs of samples for second-order leakage, and write a report.
+
+    Exit status: 0 no-leakage, 1 leakage, 3 inconclusive, 2 error.
+
+    Example: fobos bivariate masked.h5 --samples 100:400
+    """
+    test = fobos.bivariate(run, threshold=threshold)
+    return test, _judged(test) | {
+        "max_t": test.max_t,
+        "pair": list(test.pair),
+        "recorded_pair": [run.info.recorded_sample(sample) for sample in test.pair],
+        "pairs": test.result.pairs.t.size,
+    }
+
+
+def _judged(test: "Judgement") -> dict[str, Any]:
+    values = _pick(test, "verdict own_verdict chance smallest_effect")
+    first = test.first_order
+    return values | _pick(first, "fixed random") | {"first_order": vars(first.orders[0])}
+
+
+@click.command()
+@_statistic
+@click.option("--target", default="aes-sbox", show_default=True, help=_TARGETS)
+@_byte_option
+@click.option("--bit", type=int, metavar="N", help="Choose the traces where this bit is 1.")
+@click.option(
+    "--value",
+    type=_whole_number,
+    metavar="V",
+    help="Choose those with this value, such as 82 or 0x52.",
+)
+@click.option(
+    "--above", type=float, metavar="X", help="Choose those whose model, over all bytes, exceeds X."
+)
+@click.option("--model", help=f"For --above; the first unless given: {_MODELS}")
+@_key_option
+@click.option(
+    "--order", type=click.IntRange(1, 3), default=1, metavar="K", help="Test orders 1 to K."
+)
+@_threshold_option
+def specific(run: "Run", **options: Any) -> Outcome:
+    """Test whether an intermediate value leaks, under a known key, and write a report.
+
+    Exit status: 0 no-leakage, 1 leakage, 3 inconclusive, 2 error.
+
+    Example: fobos specific aes.h5 --target aes-sbox --byte 0 --above 4
+    """
+    from fobos.report.judgements import partition
+
+    test = fobos.specific_ttest(run, **options)
+    return test, _pick(test, "verdict smallest_effect") | {
+        "partition": partition(test),
+        "chosen": test.fixed,
+        "others": test.random,
+        "orders": [vars(one) for one in test.orders],
+    }
+
+
+COMMANDS: list[click.Command] = [cpa, snr, chi2, bivariate, specific]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from fobos.report import wording
 from fobos.store.run import Summary
 
 
@@ -23,8 +24,7 @@ class Account:
 
     @property
     def title(self) -> str:
-        campaign = self.run.info.campaign
-        return f"{self.subject}: {campaign.core if campaign else self.run.path.name}"
+        return f"{self.subject} of {wording.subject(self.run)}"
 
 
 def origin(run: Summary, left_out: int) -> list[str]:
@@ -41,6 +41,14 @@ def origin(run: Summary, left_out: int) -> list[str]:
 def without_fixed_class(left_out: int) -> list[str]:
     line = f"The {left_out:,} traces of the fixed class repeat one input, and are left out."
     return [line] if left_out else []
+
+
+def as_recorded(run: Summary, *samples: int) -> str:
+    """A sentence to append where preprocessing has changed the samples' numbers."""
+    recorded = [run.info.recorded_sample(sample) for sample in samples]
+    if recorded == list(samples):
+        return ""
+    return f" In the recording, that is at {' and '.join(map(str, recorded))}."
 
 
 def listed(words: Sequence[int]) -> str:

@@ -5,9 +5,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from fobos.analysis.recovery import KeyRecovery
-from fobos.report.figures import envelope, new_figure
+from fobos.report.figures import INK, LIMIT, envelope, new_figure
 
-_BEST, _WRONG, _OTHERS = "#1f4e79", "#c0392b", "#c3c9d1"
+_OTHERS = "#c3c9d1"
 _COLUMNS, _MOST_PANELS = 4, 32
 
 
@@ -26,7 +26,7 @@ def _correlation(found: KeyRecovery) -> Figure:
     ):
         drawn = envelope(rival)
         axes.fill_between(drawn, -rival[drawn], rival[drawn], color=_OTHERS, linewidth=0.4)
-        colour, drawn = _BEST if one.rank in (None, 1) else _WRONG, envelope(best)
+        colour, drawn = INK if one.rank in (None, 1) else LIMIT, envelope(best)
         axes.plot(drawn, best[drawn], color=colour, linewidth=0.5)
         axes.plot(one.sample, one.r, "o", color="black", fillstyle="none", markersize=5)
         remark = "" if one.significant else ", not significant"
@@ -45,10 +45,10 @@ def _ranks(found: KeyRecovery) -> Figure:
     axes = figure.subplots()
     counts, ranks = list(found.ranks), np.array(list(found.ranks.values()))
     axes.plot(counts, ranks, color=_OTHERS, linewidth=0.8)[0].set_label("each byte")
-    axes.plot(counts, ranks.max(axis=1), ".-", color=_BEST, label="the worst")
+    axes.plot(counts, ranks.max(axis=1), ".-", color=INK, label="the worst")
     if needed := found.traces_to_disclosure:
         label = f"disclosed at {needed:,} traces"
-        axes.axvline(needed, color=_WRONG, linestyle="--", linewidth=0.9, label=label)
+        axes.axvline(needed, color=LIMIT, linestyle="--", linewidth=0.9, label=label)
     axes.set(xscale="log", yscale="log", xlabel="traces", ylabel="rank", ylim=(0.85, 300))
     ticks = [1, 4, 16, 64, 256]
     axes.set_yticks(ticks, [str(tick) for tick in ticks])

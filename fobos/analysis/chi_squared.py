@@ -1,0 +1,205 @@
+"""The chi-squared test (Moradi, Richter, Schneider and Standaert, TCHES 2018), as an accumulator.
+
+Each sample has BINS bins, on a grid of multiples of a power of two: the finest that spans its
+values. A finer grid folds exactly into a coarser one, so the counts do not depend on how the
+traces were split.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+from fobos.analysis.arrays import as_labels, as_traces, check_memory, check_same, native
+from fobos.analysis.power_sums import Floats
+from fobos.errors import InputError
+from fobos.jit import kernel, map_on_threads
+
+BINS = 256
+MIN_EXPECTED = 5  # traces in each cell of the table
+_FINEST = -1000  # the exponent of the narrowest bin
+_STRIP = 128  # samples whose counts stay in the cache together
+_CROWDED = 0.9  # of the traces
+
+Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class ChiSquaredResult:
+    """A value for each sample. One with a single column has no degree of freedom, and p = 1."""
+
+    statistic: Floats
+    """Pearson's, without Yates's correction."""
+    degrees_of_freedom: Integers
+    p: Floats
+    confirmed_p: Floats
+    """As `p`, but no lower than by the G statistic. A failure needs it low.
+
+    Where one class is much smaller, Pearson's statistic has a longer tail than chi-squared.
+    """
+    counts: tuple[int, int]
+    """Of the fixed and the random class."""
+    crowded: NDArray[np.bool_]
+    """Whether outliers made the bins so wide that two of them hold nearly every trace."""
+
+
+class ChiSquared:
+    """Compares the whole distributions of two classes.
+
+    Neighbouring columns are pooled until each cell expects `min_expected` traces.
+    """
+
+    def __init__(self, min_expected: float = MIN_EXPECTED) -> None:
+        self.min_expected = min_expected
+        self._tables = np.zeros((0, 2, BINS), np.int64)
+        self._ends = np.zeros((2, 0))  # the lowest and the highest value
+        self._rounded = np.zeros(0, bool)  # whether any value lies off the grid
+
+    def update(self, traces: ArrayLike, labels: ArrayLike) -> None:
+        """Adds traces x samples, each labelled 0 (fixed) or 1 (random). A refusal adds nothing."""
+        matrix = native(as_traces(traces))
+        classes = as_labels(labels, len(matrix)).astype(np.uint8)
+        if not len(matrix):
+            return
+        ends = np.array([matrix.min(axis=0), matrix.max(axis=0)], np.float64)
+        if not (finite := np.isfinite(ends).all(axis=0)).all():
+            raise InputError(f"sample {finite.argmin()} holds NaN or infinity")
+        exponents, firsts = self._widen(ends)
+        scales = np.ldexp(1.0, -exponents)
+        map_on_threads(
+            lambda left: _count(matrix, classes, left, scales, firsts, self._tables, self._rounded),
+            range(0, matrix.shape[1], _STRIP),
+        )
+
+    def merge(self, other: "ChiSquared") -> None:
+        if len(other._tables):
+            grid, rounded = self._widen(other._ends), other._rounded.copy()
+            _fold(other._tables, *_grid(other._ends), self._tables, *grid, rounded)
+            self._rounded |= rounded
+
+    def histogram(self, sample: int) -> tuple[Floats, Integers]:
+        """The lower edges of the bins, and the counts as classes x bins."""
+        exponents, firsts = _grid(self._ends[:, [sample]])
+        edges = np.ldexp((firsts + np.arange(BINS)).astype(float), exponents)
+        return edges, self._tables[sample].copy()
+
+    def result(self) -> ChiSquaredResult:
+        fixed, random = self._tables[:1].sum(axis=(0, 2)).tolist()
+        if not (fixed and random):
+            raise InputError(
+                f"a chi-squared test needs both classes, but there are {fixed} fixed and "
+                f"{random} random traces"
+            )
+        pearson, g, freedom, fullest = _test(self._tables, fixed, random, float(self.min_expected))
+        p, confirmed = (
+            np.where(freedom > 0, special.chdtrc(np.maximum(freedom, 1), statistic), 1.0)
+            for statistic in (pearson, np.clip(g, 0, pearson))
+        )
+        varies = self._ends[0] < self._ends[1]
+        crowded = self._rounded & varies & (fullest > _CROWDED * (fixed + random))
+        return ChiSquaredResult(pearson, freedom, p, confirmed, (fixed, random), crowded)
+
+    def _widen(self, ends: Floats) -> tuple[Integers, Integers]:
+        """Makes room for those values too, and gives the new grid."""
+        samples = ends.shape[1]
+        if not len(self._tables):
+            check_memory(memory(samples), f"a chi-squared test of {samples:,} samples")
+            self._tables, self._ends = np.zeros((samples, 2, BINS), np.int64), ends
+            self._rounded = np.zeros(samples, bool)
+        check_same("samples", samples, len(self._tables))
+        old = _grid(self._ends)
+        self._ends = np.array([np.minimum(ends, self._ends)[0], np.maximum(ends, self._ends)[1]])
+        new = _grid(self._ends)
+        if not np.array_equal(old, new):
+            tables, self._tables = self._tables, np.zeros(self._tables.shape, np.int64)
+            _fold(tables, *old, self._tables, *new, self._rounded)
+        return new
+
+
+def memory(samples: int) -> int:
+    """In bytes: the counts, and their copy on a new grid."""
+    return 2 * samples * 2 * BINS * 8
+
+
+def _grid(ends: Floats) -> tuple[Integers, Integers]:
+    """The exponent of the bins' width, and the first bin's place in multiples of that width."""
+    largest, half_span = np.abs(ends).max(axis=0), ends[1] / 2 - ends[0] / 2
+    bounds = [
+        np.where(largest > 0, np.frexp(largest)[1] - 53, _FINEST),  # no finer than a float64
+        np.where(half_span > 0, np.frexp(half_span)[1] - BINS.bit_length(), _FINEST),
+    ]
+    exponents = np.max(bounds, axis=0, initial=_FINEST).astype(np.int64)
+    while True:
+        first, last = np.floor(np.ldexp(ends, -exponents)).astype(np.int64)
+        if not (too_fine := last - first >= BINS).any():
+            return exponents, first
+        exponents += too_fine
+
+
+@kernel
+def _count(
+    traces: NDArray[Any],
+    labels: NDArray[np.uint8],
+    left: int,
+    scales: Floats,
+    firsts: Integers,
+    tables: Integers,
+    rounded: NDArray[np.bool_],
+) -> None:
+    for row in range(len(traces)):
+        for sample in range(left, min(left + _STRIP, traces.shape[1])):
+            scaled = traces[row, sample] * scales[sample]
+            place = np.floor(scaled)
+            rounded[sample] |= place != scaled
+            tables[sample, labels[row], np.int64(place) - firsts[sample]] += 1
+
+
+@kernel
+def _fold(
+    tables: Integers,
+    exponents: Integers,
+    firsts: Integers,
+    new_tables: Integers,
+    new_exponents: Integers,
+    new_firsts: Integers,
+    rounded: NDArray[np.bool_],
+) -> None:
+    """Adds the tables to those on a grid that is no finer, and spans theirs."""
+    for sample in range(len(tables)):
+        shift = min(new_exponents[sample] - exponents[sample], 62)
+        for column in range(BINS):
+            for label in range(2):
+                if tables[sample, label, column]:
+                    place = firsts[sample] + column
+                    rounded[sample] |= place >> shift << shift != place
+                    # A negative value that underflows when scaled was counted as zero.
+                    new_column = max((place >> shift) - new_firsts[sample], 0)
+                    new_tables[sample, label, new_column] += tables[sample, label, column]
+
+
+@kernel
+def _test(
+    tables: Integers, fixed: int, random: int, min_expected: float
+) -> tuple[Floats, Floats, Integers, Integers]:
+    """Pearson's and the G statistic, the degrees of freedom, and the fullest two neighbours."""
+    samples, total = len(tables), fixed + random
+    pearson, g = np.zeros(samples), np.zeros(samples)
+    freedom, fullest = np.full(samples, -1), np.zeros(samples, np.int64)
+    needed = max(min_expected * total / min(fixed, random), 1)
+    for sample in range(samples):
+        ours = pooled = before = 0
+        rest = total
+        for column in range(BINS):
+            here = tables[sample, 0, column] + tables[sample, 1, column]
+            fullest[sample], before = max(fullest[sample], before + here), here
+            ours, pooled, rest = ours + tables[sample, 0, column], pooled + here, rest - here
+            if pooled and (rest == 0 or min(pooled, rest) >= needed):
+                for seen, size in (ours, fixed), (pooled - ours, random):
+                    expected = pooled / total * size
+                    pearson[sample] += (seen - expected) ** 2 / expected
+                    g[sample] += 2 * seen * np.log(max(seen, 1) / expected)
+                freedom[sample] += 1
+                ours = pooled = 0
+    return pearson, g, freedom, fullest

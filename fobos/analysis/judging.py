@@ -1,0 +1,162 @@
+"""Verdicts on a stored run from the bivariate and the chi-squared test.
+
+Neither replaces the t-test. So the run is also assessed at order 1, with all its checks on the
+signal, the timing and the control, and passes only if that passes too.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from fobos.analysis import bivariate, chi_squared
+from fobos.analysis import verdict as rules
+from fobos.analysis.arrays import check_memory
+from fobos.analysis.assessment import Assessment, assess
+from fobos.analysis.bivariate import Bivariate, BivariateResult
+from fobos.analysis.chances import chance_among
+from fobos.analysis.chi_squared import ChiSquared, ChiSquaredResult
+from fobos.analysis.power_sums import Floats
+from fobos.analysis.ttest import MIN_CLASS_SIZE
+from fobos.analysis.verdict import Verdict
+from fobos.errors import InputError
+from fobos.progress import progress
+from fobos.store.run import Run
+
+P_LIMIT = 1e-5  # at one sample: the chi-squared test's counterpart of |t| = 4.5
+DETECTION_RATE = 0.95
+
+
+@dataclass(frozen=True)
+class Judgement:
+    own_verdict: Verdict
+    """From the test's own peak alone."""
+    reason: str
+    chance: float
+    """That a clean device gives so high a peak in any of the tests made."""
+    smallest_effect: float
+    first_order: Assessment
+
+    @property
+    def verdict(self) -> Verdict:
+        return rules.worst([self.own_verdict, self.first_order.verdict])
+
+
+@dataclass(frozen=True)
+class BivariateJudgement(Judgement):
+    max_t: float
+    """Signed."""
+    pair: tuple[int, int]
+    result: BivariateResult
+
+
+@dataclass(frozen=True)
+class ChiSquaredJudgement(Judgement):
+    sample: int
+    """With the lowest p."""
+    histogram: tuple[Floats, NDArray[np.int64]]
+    """Of that sample: the lower edges of the bins, and classes x bins."""
+    result: ChiSquaredResult
+
+
+def judge_pairs(run: Run, threshold: float | None) -> BivariateJudgement:
+    bivariate.check_size(run.samples)
+    first_order, middle = _first_order(run, threshold), len(run) // 2
+    halves = Bivariate(), Bivariate()
+    for start, traces, labels in _labelled(run, "Bivariate t-test"):
+        cut = max(middle - start, 0)
+        halves[0].update(traces[:cut], labels[:cut])
+        halves[1].update(traces[cut:], labels[cut:])
+    testable = min(halves[0].counts + halves[1].counts) >= MIN_CLASS_SIZE
+    parts = [half.result().pairs for half in halves if testable]
+    whole = halves[0]
+    whole.merge(halves[1])
+    del halves  # frees the second
+    result = whole.result()
+
+    peak = rules.judge(1, result.pairs, parts, threshold, may_pass=True)
+    assert peak.max_t is not None and peak.sample is not None and peak.chance is not None
+    # The rule numbers the pairs, and takes them for samples.
+    reason = re.sub(
+        r"([Ss])ample (\d+)",
+        lambda m: f"{'T' if m[1] == 'S' else 't'}he pair {result.pair(int(m[2]))}",
+        peak.reason,
+    )
+    effect = rules.smallest_effect(result.pairs, threshold)
+    pair = result.pair(peak.sample)
+    return BivariateJudgement(
+        peak.verdict, reason, peak.chance, effect, first_order, peak.max_t, pair, result
+    )
+
+
+def judge_distributions(run: Run) -> ChiSquaredJudgement:
+    check_memory(chi_squared.memory(run.samples), f"a chi-squared test of {run.samples:,} samples")
+    first_order, test = _first_order(run, None), ChiSquared()
+    for _, traces, labels in _labelled(run, "Chi-squared test"):
+        test.update(traces, labels)
+    result = test.result()
+    sample = int(np.lexsort([result.degrees_of_freedom - result.statistic, result.p])[0])
+    verdict, reason, chance = weigh_distributions(result, sample)
+    effect = _smallest_w(result)
+    return ChiSquaredJudgement(
+        verdict, reason, chance, effect, first_order, sample, test.histogram(sample), result
+    )
+
+
+def weigh_distributions(result: ChiSquaredResult, sample: int) -> tuple[Verdict, str, float]:
+    """The verdict, its reason and the chance, given the sample with the lowest p."""
+    lowest, tests = result.p[sample], len(result.p)
+    chance = chance_among(lowest, tests)
+    # No outcome is rarer than one particular way of dealing the traces into two classes.
+    rarest = 2 / special.comb(sum(result.counts), result.counts[0])
+    peak = f"The lowest p is {rules.chance_in_words(lowest)}, at sample {sample}"
+    odds = (
+        f"the chance that a clean device gives so low a p in {tests:,} tests is "
+        f"{rules.chance_in_words(chance)}"
+    )
+    if chance_among(max(result.confirmed_p.min(), rarest), tests) < rules.LEAK_CHANCE:
+        return "leakage", f"{peak}; {odds}.", chance
+    if lowest < P_LIMIT and chance < rules.PASS_CHANCE:
+        remedy = "Double the number of traces once, and report both results."
+        return "inconclusive", f"{peak}; {odds}, which neither passes nor fails. {remedy}", chance
+    if result.crowded.any():
+        fault = (
+            f"But at sample {result.crowded.argmax()}, outliers leave nearly all traces in two "
+            "bins, which can hide a leak. Try --drop-outliers."
+        )
+        return "inconclusive", f"{peak}. {fault}", chance
+    if not result.degrees_of_freedom.any():
+        fault = "No sample has two columns with enough traces, so nothing was tested."
+        return "inconclusive", fault, chance
+    return "no-leakage", f"{peak}; {odds}.", chance
+
+
+def _smallest_w(result: ChiSquaredResult) -> float:
+    """Cohen's w that 95 % of such runs would not pass, at the sample with the most columns."""
+    freedom = max(int(result.degrees_of_freedom.max()), 1)
+    single = -math.expm1(math.log1p(-rules.PASS_CHANCE) / len(result.p))
+    limit = special.chdtri(freedom, min(single, P_LIMIT))
+    return math.sqrt(special.chndtrinc(limit, freedom, 1 - DETECTION_RATE) / sum(result.counts))
+
+
+def _first_order(run: Run, threshold: float | None) -> Assessment:
+    assessment = assess([run], 1, threshold)
+    if assessment.result is None:
+        raise InputError(
+            f"the test needs {MIN_CLASS_SIZE} traces in each class, but there are "
+            f"{assessment.fixed:,} fixed and {assessment.random:,} random"
+        )
+    return assessment
+
+
+def _labelled(run: Run, label: str) -> Iterator[tuple[int, NDArray[Any], NDArray[Any]]]:
+    assert run.labels is not None
+    with progress(label, len(run)) as reached:
+        for rows in run.batches():
+            yield rows.start, run.traces[rows], run.labels[rows]
+            reached(rows.stop)

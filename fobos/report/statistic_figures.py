@@ -1,0 +1,102 @@
+"""The figures of the SNR, and of the chi-squared, the bivariate and the specific test."""
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fobos.analysis.judging import P_LIMIT, BivariateJudgement, ChiSquaredJudgement
+from fobos.analysis.signal_peaks import Signal
+from fobos.analysis.specific import SpecificAssessment
+from fobos.analysis.verdict import THRESHOLD
+from fobos.report import figures
+from fobos.report.figures import INK, LIMIT, SECOND, new_figure, plot_samples
+from fobos.store.info import RunInfo
+
+_CELLS = 250  # along each side of the map of pairs, so that one cell can be seen
+_SMALLEST_P = 1e-300
+_NAMED_BYTES = 20
+
+
+def of_snr(signal: Signal) -> dict[str, Figure]:
+    figure, snr = new_figure(4), signal.result.snr
+    axes = figure.subplots()
+    floor = float(signal.result.floor.max())
+    top = 1.1 * snr[np.isfinite(snr)].max(initial=floor)
+    for index, (peak, values) in enumerate(zip(signal.peaks, snr, strict=True)):
+        colour = matplotlib.colors.to_hex(matplotlib.colormaps["tab20"](index % _NAMED_BYTES))
+        label = f"byte {peak.byte}" if 1 < len(snr) <= _NAMED_BYTES else None
+        plot_samples(axes, np.minimum(values, top), colour if len(snr) > 1 else INK, label)
+    if (infinite := np.flatnonzero(np.isinf(snr).any(axis=0))).size:
+        axes.plot(infinite, [top] * len(infinite), "D", color=LIMIT, markersize=3, label="no noise")
+    axes.axhline(floor, color="black", linestyle=":", linewidth=0.9, label="noise alone")
+    axes.set(xlabel="sample", ylabel="SNR", ylim=(0, 1.12 * top))
+    return {"snr": _in_time(figure, axes, signal.run.info)}
+
+
+def of_chi_squared(test: ChiSquaredJudgement) -> dict[str, Figure]:
+    curve, info = new_figure(3.6), test.first_order.runs[0].info
+    axes, heights = curve.subplots(), -np.log10(np.maximum(test.result.p, _SMALLEST_P))
+    plot_samples(axes, heights, INK)
+    limit = -np.log10(P_LIMIT)
+    axes.axhline(limit, color=LIMIT, linestyle="--", linewidth=0.9, label=f"p = {P_LIMIT}")
+    label = f"lowest p, at {test.sample}"
+    axes.plot(test.sample, heights[test.sample], "o", color="black", fillstyle="none", label=label)
+    axes.set(xlabel="sample", ylabel="-log10 p", ylim=(0, 1.25 * heights.max(initial=limit)))
+    return {"p": _in_time(curve, axes, info), "histogram": _histogram(test, info)}
+
+
+def _histogram(test: ChiSquaredJudgement, info: RunInfo) -> Figure:
+    figure, (edges, counts) = new_figure(3), test.histogram
+    axes, used = figure.subplots(), counts.any(axis=0)
+    for name, colour, own in zip(("fixed", "random"), (INK, SECOND), counts, strict=True):
+        axes.plot(edges[used], own[used] / own.sum(), ".-", color=colour, linewidth=0.7, label=name)
+    label = f"{figures.unit_of(info)} at sample {test.sample}"
+    axes.set(xlabel=label, ylabel="share of the class", ylim=(0, None))
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
+    return figure
+
+
+def of_pairs(test: BivariateJudgement) -> dict[str, Figure]:
+    t, figure = test.result.t, new_figure(7)
+    axes = figure.subplots()
+    # A cell shows the highest of its pairs, so that no peak is lost.
+    size = -(-len(t) // _CELLS)
+    starts = np.arange(0, len(t), size)
+    cells = np.maximum.reduceat(np.maximum.reduceat(np.abs(t), starts), starts, axis=1)
+    top = cells[np.isfinite(cells)].max(initial=2 * THRESHOLD)
+    ends = -0.5, len(starts) * size - 0.5
+    picture = axes.imshow(
+        np.minimum(cells, top),
+        cmap="RdBu_r",
+        norm=matplotlib.colors.TwoSlopeNorm(THRESHOLD, 0, top),
+        origin="lower",
+        extent=(*ends, *ends),
+        interpolation="none",
+    )
+    bar = figure.colorbar(picture, label=f"|t|; red is beyond {THRESHOLD}")
+    bar.set_ticks([0, THRESHOLD, top], labels=["0", str(THRESHOLD), f"{top:.1f}"])
+    label = f"peak: {test.max_t:.2f} at {test.pair}"
+    axes.plot(*test.pair, "o", color="black", fillstyle="none", markersize=14, label=label)
+    shown = -0.5, len(t) - 0.5
+    axes.set(xlabel="sample", ylabel="sample", xlim=shown, ylim=shown, anchor="E")
+    figure.legend(loc="outside lower center", frameon=False, fontsize=9)
+
+    first = test.first_order
+    row = figures.t_figure(t[test.pair[0]], 2, first.runs[0].info, first.threshold)
+    row.axes[0].set_ylabel(f"t, paired with sample {test.pair[0]}")
+    return {"pairs": figure, "peak": row}
+
+
+def of_specific(test: SpecificAssessment) -> dict[str, Figure]:
+    if test.result is None:
+        return {}
+    curves = figures.t_figures(test.result, test.runs[0].info, test.threshold)
+    return curves | {"growth": figures.growth_figure(test.growth)}
+
+
+def _in_time(figure: Figure, axes: Axes, info: RunInfo) -> Figure:
+    figures.mark_time(axes, info, name_operations=True)
+    handles = axes.get_legend_handles_labels()[0] + figures.phase_key(info)
+    figure.legend(handles=handles, loc="outside lower center", ncols=8, frameon=False, fontsize=9)
+    return figure
