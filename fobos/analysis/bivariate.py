@@ -5,7 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fobos.analysis.arrays import MEMORY_LIMIT, as_labels, as_traces, check_memory, check_same, native
+from fobos.analysis.arrays import (
+    MEMORY_LIMIT,
+    as_labels,
+    as_traces,
+    check_memory,
+    check_same,
+    native,
+)
 from fobos.analysis.centring import centred, mean_distance
 from fobos.analysis.moments import Moments
 from fobos.analysis.power_sums import Floats
@@ -44,7 +51,7 @@ class Bivariate:
 
     def __init__(self) -> None:
         self._moments: dict[int, Moments] = {}
-        self._sums: dict[int, Floats] = {}  
+        self._sums: dict[int, Floats] = {}
         """Of a_i a_j, a_i^2 a_j and a_i^2 a_j^2, a centred. The first and last hold for i <= j."""
 
     @property

@@ -197,5 +197,3 @@ def _weigh(result: CPAResult, words: list[int], right: Bytes | None) -> list[Byt
             guess = replace(guess, right=int(right[index]), rank=int(result.ranks(right)[index]))
         guesses.append(guess)
     return guesses
-
-

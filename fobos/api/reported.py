@@ -7,10 +7,10 @@ from fobos.analysis.judging import BivariateJudgement, ChiSquaredJudgement
 from fobos.analysis.recovery import KeyRecovery
 from fobos.analysis.signal_peaks import Signal
 from fobos.analysis.specific import SpecificAssessment
-from fobos.report import cpa, judgements, snr
 from fobos.api.display import Card, Shown
 from fobos.errors import InputError
 from fobos.files import refuse_existing, replacing
+from fobos.report import cpa, judgements, snr
 from fobos.report.account import Account
 from fobos.report.files import is_report
 from fobos.report.wording import provenance

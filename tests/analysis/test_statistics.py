@@ -1,7 +1,5 @@
 """The SNR, chi-squared and bivariate accumulators against numpy and scipy."""
 
-import functools
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from fobos import InputError
-from fobos.analysis import SNR, Bivariate, ChiSquared, TTest
+from fobos.analysis import SNR, Bivariate, ChiSquared
 from fobos.analysis.judging import weigh_distributions
 from fobos.analysis.verdict import judge
 from tests.analysis.streams import in_pieces
