@@ -61,7 +61,7 @@ def test_jitter_hides_the_key_until_the_traces_are_aligned(cli, load):
 
 
 def test_plaintexts_of_letters_only(cli, load):
-    load("npy-aes-ascii/TRACES", "--plaintext @npy-aes-ascii/TEXT")
+    load("npy-aes-ascii/traces.npy", "--plaintext @npy-aes-ascii/textins.npy")
     found = cli("cpa run.h5 --no-report --json").json
     assert bytes.fromhex(found["key"]) == b"H4ck3rm4n-l33t42"
     assert first_byte(found) == (1317, -0.904553)

@@ -132,7 +132,8 @@ def _grid(ends: Floats) -> tuple[Integers, Integers]:
     ]
     exponents = np.max(bounds, axis=0, initial=_FINEST).astype(np.int64)
     while True:
-        first, last = np.floor(np.ldexp(ends, -exponents)).astype(np.int64)
+        places = np.floor(np.ldexp(ends, -exponents)).astype(np.int64)
+        first, last = np.where(ends < 0, np.minimum(places, -1), places)  # even if it underflows
         if not (too_fine := last - first >= BINS).any():
             return exponents, first
         exponents += too_fine
@@ -150,7 +151,10 @@ def _count(
 ) -> None:
     for row in range(len(traces)):
         for sample in range(left, min(left + _STRIP, traces.shape[1])):
-            scaled = traces[row, sample] * scales[sample]
+            value = traces[row, sample]
+            scaled = value * scales[sample]
+            if scaled == 0 and value != 0:  # it underflowed, but lies on one side of zero
+                scaled = 0.5 if value > 0 else -0.5
             place = np.floor(scaled)
             rounded[sample] |= place != scaled
             tables[sample, labels[row], np.int64(place) - firsts[sample]] += 1
@@ -174,8 +178,7 @@ def _fold(
                 if tables[sample, label, column]:
                     place = firsts[sample] + column
                     rounded[sample] |= place >> shift << shift != place
-                    # A negative value that underflows when scaled was counted as zero.
-                    new_column = max((place >> shift) - new_firsts[sample], 0)
+                    new_column = (place >> shift) - new_firsts[sample]
                     new_tables[sample, label, new_column] += tables[sample, label, column]
 
 

@@ -30,7 +30,8 @@ class ClassSums:
         """Of all traces together."""
         self.counts = np.zeros((0, classes), np.int64)
         """Words x classes."""
-        self._sums = np.zeros((0, classes, 0))  # of x - moments.origin, so exact for integers
+        self._sums = np.zeros((0, 0, classes, _WIDTH))
+        """Of x - moments.origin, so exact for integers: words x tiles x classes x samples."""
 
     def update(self, traces: ArrayLike, values: ArrayLike) -> None:
         matrix = native(as_traces(traces))
@@ -48,19 +49,18 @@ class ClassSums:
         check_same("classes", other.classes, self.classes)
         if theirs := other.moments:
             shift = theirs.origin - self._include(theirs, len(other.counts)).origin
+            tiled = np.pad(shift, (0, -len(shift) % _WIDTH)).reshape(-1, 1, _WIDTH)
             for word, counts in enumerate(other.counts):
-                self._sums[word, :, : len(shift)] += other._sums[word, :, : len(shift)] + np.outer(
-                    counts, shift
-                )
-            self.counts = self.counts + other.counts
+                self._sums[word] += other._sums[word] + counts[:, None] * tiled
+            self.counts += other.counts
 
     def centred(self, word: int) -> tuple[NDArray[np.intp], Floats]:
         """The classes that occur, and for each the sum of x - mean."""
         assert self.moments
         seen = np.flatnonzero(self.counts[word])
         offset = self.moments.offset * self.moments.unit
-        sums = self._sums[word, seen, : len(offset)]
-        sums -= np.outer(self.counts[word, seen], offset)
+        sums = np.empty((len(seen), len(offset)))
+        _centre(self._sums[word], self.counts[word], offset, sums)
         return seen, sums
 
     def _include(self, moments: Moments, words: int) -> Moments:
@@ -72,7 +72,7 @@ class ClassSums:
         else:
             check_memory(memory(words, self.classes, samples), f"sums of {samples:,} samples")
             self.counts = np.zeros((words, self.classes), np.int64)
-            self._sums = np.zeros((words, self.classes, samples + -samples % _WIDTH))
+            self._sums = np.zeros((words, -(-samples // _WIDTH), self.classes, _WIDTH))
         self.moments = moments
         return moments
 
@@ -134,12 +134,25 @@ def _add_tiles(
                     tile[row, sample] = traces[row, first + sample] - early[sample]
         for word in range(len(order)):
             start = word * order.shape[1]
+            block = (word * sums.shape[1] + first // _WIDTH) * sums.shape[2]
             for group in range(counts.shape[1]):
                 count = counts[word, group]
                 if count:
-                    place = (word * counts.shape[1] + group) * sums.shape[2] + first
+                    place = (block + group) * _WIDTH
                     _add_rows(tile, order, start, count, owed, sums, place)
                     start += count
+
+
+@kernel
+def _centre(tiles: Floats, counts: NDArray[np.int64], offset: Floats, out: Floats) -> None:
+    row = 0
+    for group in range(len(counts)):
+        if counts[group]:
+            for tile in range(len(tiles)):
+                part, mean = out[row, tile * _WIDTH :], offset[tile * _WIDTH :]
+                for sample in range(min(_WIDTH, len(mean))):
+                    part[sample] = tiles[tile, group, sample] - counts[group] * mean[sample]
+            row += 1
 
 
 def _row(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> tuple[Any, Any]:

@@ -41,7 +41,7 @@ class Batch(Mapping[str, NDArray[Any]]):
         return name in self._paths or name in self._run.columns
 
     def get(self, name: str, default: Any = None, /) -> Any:
-        return self[name] if name in self else default
+        return self[name] if name in self else default  # noqa: SIM401
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._paths)

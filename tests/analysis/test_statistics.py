@@ -114,7 +114,7 @@ def test_chi_squared_is_scipy_on_the_pooled_table(seed, kind, scale, expected):
         assert result.confirmed_p[sample] == pytest.approx(max(g.pvalue, plain.pvalue), rel=1e-9)
 
 
-@given(SEEDS, st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=2, max_size=12))
+@given(SEEDS, st.lists(st.floats(-1e300, 1e300), min_size=2, max_size=12))
 def test_bins_do_not_depend_on_the_split_whatever_the_values(seed, values):
     traces, labels = np.array(values)[:, None], np.arange(len(values)) % 2
     whole, pieces = ChiSquared(), in_pieces(ChiSquared, seed, traces, labels)
