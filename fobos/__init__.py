@@ -16,14 +16,18 @@ if TYPE_CHECKING:
     from fobos.api.lab import doctor, emulate
     from fobos.api.locate import locate
     from fobos.api.opening import align, info, open
-    from fobos.api.recovery import cpa
     from fobos.api.runs import export, import_traces
+    from fobos.api.statistics import bivariate, chi2, cpa, snr, specific_ttest
     from fobos.api.study import run_study
     from fobos.api.watching import watch
 
 # Loaded on first use, so that `fobos --help` does not wait for numba and matplotlib.
 _HOMES = {
-    "cpa": "recovery",
+    "bivariate": "statistics",
+    "chi2": "statistics",
+    "cpa": "statistics",
+    "snr": "statistics",
+    "specific_ttest": "statistics",
     "acquire": "campaigns",
     "write_vectors": "campaigns",
     "build_core": "cores",
@@ -56,9 +60,11 @@ __all__ = [
     "LabError",
     "acquire",
     "align",
+    "bivariate",
     "build_core",
     "built_in_cores",
     "check_core",
+    "chi2",
     "copy_example",
     "core_cost",
     "cpa",
@@ -73,6 +79,8 @@ __all__ = [
     "power",
     "run_demo",
     "run_study",
+    "snr",
+    "specific_ttest",
     "ttest",
     "watch",
     "write_figures",

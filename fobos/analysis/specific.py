@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.analysis.assessment import Assessment, _judge_timing, assess
+from fobos.analysis.assessment import Assessment, assess, judge_timing
 from fobos.analysis.inputs import Inputs, KnownValues
 from fobos.analysis.preprocessing.views import computed
 from fobos.analysis.preprocessing.windows import keep
 from fobos.analysis.targets import Model, Target, bit, leakage
-from fobos.analysis.ttest import TTest
 from fobos.ciphers.model import Bytes
 from fobos.errors import InputError
 from fobos.store.run import Run
@@ -73,7 +72,7 @@ def assess_specific(
     fits = known.key_fits()
     doubts = ["The key or the target's cipher is not that of the run's data. Check both."]
     doubts = doubts if fits is False else []
-    if _timing_differs(run):
+    if judge_timing(run)[0] != "no-leakage":
         doubts += ["The run's own classes differ in timing, or may: see fobos ttest."]
     info = run.unchecked_info
     info = info.model_copy(update={"doubts": [*info.doubts, *doubts]})
@@ -90,10 +89,3 @@ def assess_specific(
         key_checked=fits is not None if target.keyed else None,
         left_out=inputs.left_out,
     )
-
-
-def _timing_differs(run: Run) -> bool:
-    durations, test = run.lengths if run.busy_cycles is None else run.busy_cycles, TTest(order=2)
-    if durations is not None and run.labels is not None:
-        test.update(durations[:, None], run.labels)
-    return _judge_timing(test, "cycles")[0] != "no-leakage"

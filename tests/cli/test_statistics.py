@@ -77,7 +77,9 @@ def test_nothing_passes_that_the_t_test_would_refuse(cli, command):
 @pytest.mark.parametrize("test", [fobos.chi2, fobos.bivariate])
 def test_a_leak_that_only_the_t_test_sees_is_no_pass(tmp_path, test):
     columns = clean()
-    columns["traces"][:, 9] += 12 * columns["labels"]
+    for label in 0, 1:  # means that differ by 0.4 deviations, which gives t = 6.3
+        own = columns["labels"] == label
+        columns["traces"][own, 9] += 12 * label - round(columns["traces"][own, 9].mean())
     found = test(stored(tmp_path / "run.h5", columns))
     assert (found.own_verdict, found.verdict) == ("no-leakage", "leakage")
 
