@@ -1,23 +1,20 @@
 """The Ascon cores as netlists."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from fobos.ciphers import CIPHERS
 from fobos.sim.simulator import Stimulus
-from fobos.vectors.answer_files import read_answers
-from fobos.vectors.protocol import Aead, as_messages
 from fobos.verify.known_answers import check_known_answers
-from fobos.verify.scripts import Script, run_scripts
 from fobos.verify.timing import cycles_per_block
-from tests.support import ROOT, ascon, ascon_simulator
-
-
-def count_right(simulator, named):
-    scripts = [Script(name, as_messages(operations, simulator.core)) for name, operations in named]
-    return len(run_scripts(simulator, scripts, stalls=True))
+from tests.hw.aead_scripts import (
+    count_right,
+    in_segments,
+    length_scripts,
+    simulator_of,
+    tag_bit_scripts,
+)
+from tests.support import ascon, ascon_simulator
 
 
 @pytest.mark.parametrize("stalls", [False, True])
@@ -28,26 +25,33 @@ def test_known_answers_both_ways_and_a_wrong_tag(shares, width, stalls):
 
 @pytest.mark.parametrize(("shares", "width"), [(1, 32), (2, 32), (2, 8)])
 def test_every_bit_of_the_tag_counts_and_a_failure_is_forgotten(shares, width):
-    right = replace(read_answers(ROOT / "vectors/known-answers/ascon-128.json")[20], decrypt=True)
-    scripts = [
-        (f"bit {bit}", [replace(right, tag=right.tag ^ error, authentic=False), right])
-        for bit, error in enumerate(np.packbits(np.eye(128, dtype=np.uint8), axis=1))
-    ]
-    assert count_right(ascon_simulator(shares, width), scripts) == 128
+    simulator = ascon_simulator(shares, width)
+    assert count_right(simulator, tag_bit_scripts(simulator.core)) == 128
 
 
-@pytest.mark.parametrize("shares", [1, 2])
-def test_every_pair_of_lengths_with_one_key(shares):
-    random = np.random.default_rng(3)
-    scripts = []
-    for lengths in np.ndindex(18, 18):
-        sizes = 16, 16, *lengths
-        key, nonce, ad, text = (random.integers(0, 256, (1, size), np.uint8) for size in sizes)
-        first = Aead(
-            False, key, nonce, ad, text, *CIPHERS["ascon-128"].encrypt(key, nonce, ad, text)
-        )
-        scripts.append((str(lengths), [first, replace(first, decrypt=True, key=None)]))
-    assert count_right(ascon_simulator(shares), scripts) == 18 * 18
+@pytest.mark.parametrize(
+    "name",
+    ["ascon-128", "ascon-128-masked", "ascon-128-small", "ascon-aead128"]
+    + [
+        pytest.param(name, marks=pytest.mark.slow)
+        for name in ("ascon-128-small-masked", "ascon-aead128-masked")
+    ],
+)
+def test_every_pair_of_lengths_with_one_key(name):
+    simulator = simulator_of(name)
+    assert count_right(simulator, length_scripts(simulator.core, 18)) == 18 * 18
+
+
+def test_segments_may_end_anywhere_in_the_standards_two_word_block():
+    simulator = simulator_of("ascon-aead128")
+    scripts = [in_segments(script, 4) for script in length_scripts(simulator.core, 18)[::19]]
+    assert count_right(simulator, scripts) == 18
+
+
+@pytest.mark.slow
+def test_the_standard_on_the_small_datapath_and_a_narrow_bus():
+    simulator = simulator_of("ascon-aead128-masked", 96, DATAPATH=32, W=8)
+    assert check_known_answers(simulator, stalls=True) == 3 * 50
 
 
 def test_strings_may_come_in_several_segments():
@@ -73,6 +77,19 @@ def test_strings_may_come_in_several_segments():
 @pytest.mark.parametrize(("shares", "round_cycles"), [(1, 5), (2, 7), (3, 6)])
 def test_a_block_takes_six_rounds_and_two_words(shares, round_cycles):
     assert cycles_per_block(ascon_simulator(shares)) == 6 * round_cycles + 2
+
+
+@pytest.mark.parametrize(
+    ("name", "cycles"),
+    [
+        ("ascon-128-small", 6 * 10 + 2),
+        ("ascon-aead128", 8 * 5 + 4),
+        pytest.param("ascon-128-small-masked", 6 * 12 + 2, marks=pytest.mark.slow),
+        pytest.param("ascon-aead128-masked", 8 * 7 + 4, marks=pytest.mark.slow),
+    ],
+)
+def test_a_block_of_the_variants(name, cycles):
+    assert cycles_per_block(simulator_of(name)) == cycles
 
 
 def test_synthesis_keeps_every_masking_register():

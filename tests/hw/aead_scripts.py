@@ -1,0 +1,67 @@
+"""Scripts that hold any built-in AEAD core to its model, under stalls."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fobos.cores.description import load_core
+from fobos.cores.synthesis import netlist_of
+from fobos.sim.simulator import Simulator
+from fobos.vectors.protocol import Aead, Kind, Segment, as_messages
+from fobos.verify.scripts import Script, run_scripts
+
+
+def simulator_of(name, random_bits=None, **parameters):
+    """A built-in core, perhaps with other parameters."""
+    core = load_core(name)
+    parameters = core.parameters | parameters
+    buses = {"shares": parameters["SHARES"], "width": parameters["W"]}
+    core = core.model_copy(update=buses | {"random_bits": random_bits or core.random_bits})
+    return Simulator(core, netlist_of(core.sources, core.top, parameters), "settled")
+
+
+def count_right(simulator, scripts):
+    return len(run_scripts(simulator, scripts, stalls=True))
+
+
+def length_scripts(core, limit):
+    """Each pair of lengths below the limit: an encryption, then its decryption, with one key."""
+    scripts = []
+    for lengths in np.ndindex(limit, limit):
+        first = _encryption(core, *lengths)
+        operations = [first, replace(first, decrypt=True, key=None)]
+        scripts.append(Script(str(lengths), as_messages(operations, core)))
+    return scripts
+
+
+def tag_bit_scripts(core):
+    """Each bit of the tag: a decryption with that bit wrong, then one with the right tag."""
+    right = replace(_encryption(core, 1, 2), decrypt=True)
+    scripts = []
+    for bit, error in enumerate(np.packbits(np.eye(8 * right.tag.size, dtype=np.uint8), axis=1)):
+        operations = [replace(right, tag=right.tag ^ error, authentic=False), right]
+        scripts.append(Script(f"bit {bit}", as_messages(operations, core)))
+    return scripts
+
+
+def in_segments(script, size):
+    """The same script, with AD and message cut into segments. The last one may be empty."""
+
+    def cut(item):
+        if not isinstance(item, Segment) or item.kind in (Kind.KEY, Kind.NONCE, Kind.TAG):
+            return [item]
+        *parts, rest = np.hsplit(item.data, range(size, item.data.shape[1] + 1, size))
+        return [Segment(item.kind, 0, part) for part in parts] + [replace(item, data=rest)]
+
+    messages = [
+        {bus: [part for item in items for part in cut(item)] for bus, items in message.items()}
+        for message in script.messages
+    ]
+    return Script(f"{script.name} in segments", messages)
+
+
+def _encryption(core, ad_bytes, text_bytes):
+    sizes = core.model.key_bytes, core.model.nonce_bytes, ad_bytes, text_bytes
+    random = np.random.default_rng(sizes)
+    inputs = [random.integers(0, 256, (1, size), np.uint8) for size in sizes]
+    return Aead(False, *inputs, *core.model.encrypt(*inputs))
