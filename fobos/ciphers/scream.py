@@ -1,0 +1,100 @@
+"""SCREAM v3 (Grosso, Leurent, Standaert, Varici et al., CAESAR round 2) with 10 steps."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fobos.ciphers.model import Bytes, Cipher
+from fobos.ciphers.modes import fill, split
+
+BLOCK_BYTES = 16
+NONCE_BYTES = 11
+STEPS = 10
+_CONSTANT_STEP = 2199
+# What the L-box makes of bits 0 to 15.
+_IMAGES = "385c 52a9 7bb3 96c1 d76d 3ae0 e524 fea5 464b f1af a133 7f74 6712 7a6f 701b 8ab1"
+# The tweak's last byte.
+_MESSAGE, _TAG, _AD, _LAST_AD, _PADDED_AD = 0, 1, 2, 4, 6
+
+# 8 x traces: a block is eight little-endian rows, and each of its 16 columns enters an S-box.
+Rows = NDArray[np.uint16]
+
+
+def _tabulate_lbox() -> Rows:
+    table = np.zeros(1, np.uint16)
+    for image in _IMAGES.split():
+        table = np.concatenate([table, table ^ np.uint16(int(image, 16))])
+    return table
+
+
+_LBOX = _tabulate_lbox()
+
+
+def _outer(a: Rows, b: Rows, c: Rows, d: Rows) -> Rows:
+    t = a ^ (b & c)
+    return np.stack([(c ^ d ^ t) & (b ^ c ^ d), c ^ t, d & t, (b ^ d) & (c ^ t)])
+
+
+def _middle(a: Rows, b: Rows, c: Rows, d: Rows) -> Rows:
+    t, u = c ^ (a & b), d ^ (b | c)
+    return np.stack([t, a ^ (d & t), u, b ^ (a & u)])
+
+
+def _substitute(state: Rows) -> None:
+    """Three Feistel rounds, in place."""
+    left, right = state[:4], state[4:]
+    right ^= _outer(*left)
+    left ^= _middle(*right)
+    right ^= _outer(~left[0], *left[1:])
+
+
+def _as_rows(block: Bytes) -> Rows:
+    return np.ascontiguousarray(block).view("<u2").T.astype(np.uint16, order="C")
+
+
+def encrypt_block(key: Bytes, tweak: Bytes, block: Bytes) -> Bytes:
+    low, high = np.split(_as_rows(tweak), 2)
+    tweaks = np.array([[low, high], [low ^ high, low], [high, low ^ high]])
+    tweakeys = tweaks.reshape(3, 8, len(key)) ^ _as_rows(key)
+    state = _as_rows(block) ^ tweakeys[0]
+    for step in range(STEPS):
+        for number in 2 * step, 2 * step + 1:
+            _substitute(state)
+            state[0] ^= _CONSTANT_STEP * number
+            state = _LBOX.take(state)
+        state ^= tweakeys[(step + 1) % 3]
+    return state.T.astype("<u2", order="C").view(np.uint8)
+
+
+def encrypt(key: Bytes, nonce: Bytes, ad: Bytes, plaintext: Bytes) -> tuple[Bytes, Bytes]:
+    def tweaked(count: int, control: int, block: Bytes) -> Bytes:
+        ending = np.frombuffer(count.to_bytes(4, "big") + bytes([control]), np.uint8)
+        return encrypt_block(key, np.hstack([nonce, np.tile(ending, (len(key), 1))]), block)
+
+    tag, checksum = np.zeros_like(key), np.zeros_like(key)
+    for count, block in enumerate(split(ad, BLOCK_BYTES)):
+        left = ad.shape[1] - count * BLOCK_BYTES
+        control = _AD if left > BLOCK_BYTES else _LAST_AD if left == BLOCK_BYTES else _PADDED_AD
+        tag ^= tweaked(count, control, fill(block, BLOCK_BYTES, 0x80))
+
+    ciphertext = plaintext.copy()
+    whole, rest = divmod(plaintext.shape[1], BLOCK_BYTES)
+    for count, block in enumerate(split(ciphertext, BLOCK_BYTES)):
+        checksum[:, : block.shape[1]] ^= block
+        if count < whole:
+            block[:] = tweaked(count, _MESSAGE, block)
+        else:
+            length = np.zeros_like(key)
+            length[:, -1] = 8 * rest
+            block ^= tweaked(count, _MESSAGE, length)[:, :rest]
+    return ciphertext, tag ^ tweaked(whole, rest << 4 | _TAG, checksum)
+
+
+MODELS = {
+    "scream": Cipher(
+        key_bytes=16,
+        nonce_bytes=NONCE_BYTES,
+        tag_bytes=16,
+        block_bytes=BLOCK_BYTES,
+        encrypt=encrypt,
+    )
+}
