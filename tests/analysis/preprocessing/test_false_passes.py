@@ -113,7 +113,7 @@ def test_the_lab_control_goes_through_the_same_steps():
             view.control["traces"][:, 0], run.control["traces"][:, 10:13].mean(axis=1), rtol=1e-6
         )
         assert not any("control" in reason for reason in fobos.ttest(view).reasons)
-        idle = fobos.ttest(run[:, -8:])  # the core has finished, so the control shows nothing
+        idle = fobos.ttest(run[:, :8])  # the core has not started, so the control shows nothing
         assert any("control" in reason for reason in idle.reasons)
 
 
