@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fobos.api.core_init import copy_example, init_core
     from fobos.api.cores import build_core, built_in_cores
     from fobos.api.cost import core_cost
-    from fobos.api.demo import run_demo
+    from fobos.api.demonstration import demo
     from fobos.api.lab import doctor, emulate
     from fobos.api.locate import locate
     from fobos.api.opening import align, info, open
@@ -43,7 +43,7 @@ _HOMES = {
     "align": "opening",
     "watch": "watching",
     "built_in_cores": "cores",
-    "run_demo": "demo",
+    "demo": "demonstration",
     "import_traces": "runs",
     "export": "runs",
     "run_study": "study",
@@ -68,6 +68,7 @@ __all__ = [
     "copy_example",
     "core_cost",
     "cpa",
+    "demo",
     "doctor",
     "emulate",
     "export",
@@ -77,7 +78,6 @@ __all__ = [
     "locate",
     "open",
     "power",
-    "run_demo",
     "run_study",
     "snr",
     "specific_ttest",

@@ -78,7 +78,7 @@ def conclude(
     if result and not result.varies.any():
         doubts.insert(0, "The signal is dead: every trace is the same. Check the probe.")
     if everything.overruns:  # what lies behind the stored samples was not tested
-        cycles = runs[0].samples / (runs[0].info.samples_per_cycle or 1)
+        cycles = runs[0].info.recorded_cycles(runs[0].samples)
         doubts.append(
             f"{everything.overruns:,} traces ran longer than the {cycles:.0f} cycles that were "
             "recorded. Find out why the core's timing varies so much."
@@ -113,8 +113,8 @@ def _read(runs: Sequence[Run], order: int) -> tuple[Evidence, list[str]]:
                 raise InputError(f"{run.path} has no labels; import it again with --labels")
             limits = run.info.channel.limits if run.info.channel else None
             health = limits and Health(run.samples, limits)
-            durations, rate = _durations(run), run.info.samples_per_cycle
-            longest = run.samples / rate if rate and run.busy_cycles is not None else None
+            durations = _durations(run)
+            longest = None if run.busy_cycles is None else run.info.recorded_cycles(run.samples)
             for rows in run.batches():
                 traces = run.traces[rows]
                 own = None if durations is None else durations[rows]
@@ -128,9 +128,10 @@ def _read(runs: Sequence[Run], order: int) -> tuple[Evidence, list[str]]:
 
 
 def _crop_fault(run: Run) -> str | None:
-    if run.lengths is not None and run.samples < (1 - _TOLERATED_CROP) * run.lengths.mean():
+    samples = run.recorded_samples
+    if run.lengths is not None and samples < (1 - _TOLERATED_CROP) * run.lengths.mean():
         return (
-            f"The traces were cropped to {run.samples:,} of on average {run.lengths.mean():,.0f} "
+            f"The traces were cropped to {samples:,} of on average {run.lengths.mean():,.0f} "
             "samples. Import them again with --min-samples to leave out the short ones."
         )
     return None
@@ -139,6 +140,11 @@ def _crop_fault(run: Run) -> str | None:
 def _control_fault(run: Run) -> str | None:
     if run.info.lab is None or (run.control and judge_control(**run.control).verdict == "leakage"):
         return None
+    if run.info.steps:
+        return (
+            f"The control in {run.path.name} shows nothing once it is preprocessed alike, so a "
+            "leak might not show either. Preprocess less."
+        )
     return (
         f"The control in {run.path.name} shows nothing, so the bench may be blind. "
         "Run fobos doctor, and capture again."

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from fobos.api.arguments import checked
+from fobos.api.results import ShownSummary
 from fobos.capture.bench_file import load_bench
 from fobos.capture.loop import resume_run, start_run
 from fobos.capture.opening import opened_bench, with_options
@@ -42,7 +43,7 @@ def acquire(
     bitstream: str | Path | None = None,
     resume: bool = False,
     force: bool = False,
-) -> Summary:
+) -> ShownSummary:
     """Captures until the run has that many traces.
 
     A setting left at None takes its default, or when resuming, the run's own value.
@@ -61,13 +62,13 @@ def acquire(
         settings = usual if usual and bench is None else load_bench(bench or "virtual", usual)
         given = {"model": model, "noise": noise, "delay_seed": delay_seed}
         if earlier and earlier.info.lab and earlier.complete and earlier.traces >= traces:
-            return earlier  # without waking the lab
+            return ShownSummary.of(earlier)  # without waking the lab
         if earlier and bool(earlier.info.lab) != isinstance(settings, LabSettings):
             raise InputError(f"cannot resume {path}: it needs its {earlier.info.bench} --bench")
         program = None if bitstream is None else Path(bitstream)
         with opened_bench(source, with_options(settings, given), program) as opened:
             (resume_run if earlier else start_run)(source, opened, path, traces)
-    return read_summary(path)
+    return ShownSummary.of(read_summary(path))
 
 
 def _source(

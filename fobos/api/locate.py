@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fobos.api.arguments import checked
+from fobos.api.findings import ShownFindings
 from fobos.errors import InputError
 from fobos.files import refuse_existing, replacing
 from fobos.report.files import is_report
@@ -11,7 +12,6 @@ from fobos.study.nets import find_leaks
 from fobos.vectors.randomness import new_seed
 from fobos.vectors.recipe import load_recipe
 from fobos.vectors.source import VectorSource
-from fobos.verify.locate.findings import Findings
 from fobos.verify.templates import open_core
 
 
@@ -25,7 +25,7 @@ def locate(
     masks: bool = True,
     report: str | Path | None = None,
     force: bool = False,
-) -> Findings:
+) -> ShownFindings:
     """Tests every net of the core in every cycle, and names the statements where leaks begin.
 
     `report` is an HTML file to write. Unless forced, it replaces only an earlier report.
@@ -42,4 +42,4 @@ def locate(
 
         with replacing(Path(report)) as draft:
             draft.write_text(render(findings), encoding="utf-8")
-    return findings
+    return ShownFindings.of(findings)

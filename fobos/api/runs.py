@@ -6,13 +6,14 @@ from typing import Literal
 
 from fobos.api.arguments import checked
 from fobos.api.opening import RunLike, opened
+from fobos.api.results import ShownSummary
 from fobos.ciphers import Bytes
 from fobos.errors import InputError
 from fobos.files import validate
 from fobos.store.exports import Export, export_run
 from fobos.store.importing import Options, import_run
 from fobos.store.info import RunInfo
-from fobos.store.run import Run, Summary, read_summary
+from fobos.store.run import Run, read_summary
 from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT
 from fobos.vectors import din_file
 
@@ -41,7 +42,7 @@ def import_traces(
     gain: float | None = None,
     supply: float | None = None,
     force: bool = False,
-) -> Summary:
+) -> ShownSummary:
     """Makes one run from other tools' files or folders. Rates are in hertz.
 
     `labels`, `plaintext`, `ciphertext` and `key` are a file or "FILE:DATASET"; one key for all
@@ -72,7 +73,7 @@ def import_traces(
         min_samples,
     )
     import_run([Path(source) for source in sources], Path(output), options, force)
-    return read_summary(output)
+    return ShownSummary.of(read_summary(output))
 
 
 @checked

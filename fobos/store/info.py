@@ -152,6 +152,11 @@ class RunInfo(Record):
         done, rate = self.preprocessing, self.samples_per_cycle
         return done.first_sample / done.stride / rate if done and rate else 0
 
+    def recorded_cycles(self, samples: int) -> float | None:
+        """The length of the recording behind a run of so many samples."""
+        done, rate = self.preprocessing, self.samples_per_cycle
+        return rate and (done.recorded_samples / done.stride if done else samples) / rate + ROUNDING
+
     def cycle_of(self, sample: int) -> int:
         return int(self.first_cycle + sample / (self.samples_per_cycle or 1) + ROUNDING)
 

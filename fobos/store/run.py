@@ -175,11 +175,6 @@ class Run:
         return done.recorded_samples if done else self.samples
 
     @property
-    def recorded_cycles(self) -> float | None:
-        done, rate = self.unchecked_info.preprocessing, self.unchecked_info.samples_per_cycle
-        return rate and self.recorded_samples / (done.stride if done else 1) / rate
-
-    @property
     def recorded_rows(self) -> NDArray[np.int64]:
         """The number that each trace had before any was left out."""
         rows = self._whole(RECORDED_ROWS)

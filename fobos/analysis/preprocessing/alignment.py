@@ -1,12 +1,21 @@
 """Moving each trace by whole samples onto the time axis of a reference trace."""
 
 import hashlib
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fobos.analysis import verdict
 from fobos.analysis.health import TOLERATED
-from fobos.analysis.preprocessing.matching import MIN_WINDOW, Matcher, Matches, fit, shifted
+from fobos.analysis.preprocessing.matching import (
+    MIN_WINDOW,
+    Matcher,
+    Matches,
+    fit,
+    shifted,
+    usual_trace,
+)
 from fobos.analysis.preprocessing.views import (
     AnyRun,
     Indices,
@@ -47,18 +56,22 @@ class _Shifts:
 
 def align(run: AnyRun, window: slice | None, max_shift: int | None, reference: Run) -> AnyRun:
     """Onto the first trace of `reference`."""
-    matcher = _matcher(run, window, max_shift, reference)
+    chosen, max_shift = _limits(run, window, max_shift, reference)
+    examples = probe(reference, _PROBED_TRACES)
+    matcher = fit(examples, chosen, max_shift)
+    filler = usual_trace(examples, matcher)
+    filler = (filler if run.traces.dtype.kind == "f" else filler.round()).astype(run.traces.dtype)
     own = _Shifts(run.traces, matcher)
 
     def move(source: Rows) -> Rows:
         shifts = own if source is run.traces else _Shifts(source, matcher)
 
-        def read(rows: Indices, part: slice) -> Indices:
+        def read(rows: Indices, part: slice) -> NDArray[Any]:
             late = shifts.of(rows).shifts
             start = int(np.clip(part.start + late.min(), 0, run.samples - 1))
             stop = int(np.clip(part.stop + late.max(), start + 1, run.samples))
             traces = read_rows(source, rows, slice(start, stop))
-            return shifted(traces, late - start, range(part.start, part.stop))
+            return shifted(traces, late - start, range(part.start, part.stop), filler[part])
 
         return computed(source, source.shape, source.dtype, read)
 
@@ -84,7 +97,9 @@ def align(run: AnyRun, window: slice | None, max_shift: int | None, reference: R
     return with_traces(run, recorded(run, step), move, check, {"shifts": column})
 
 
-def _matcher(run: Run, window: slice | None, max_shift: int | None, reference: Run) -> Matcher:
+def _limits(
+    run: Run, window: slice | None, max_shift: int | None, reference: Run
+) -> tuple[range | None, int]:
     if reference.samples != run.samples:
         raise InputError(
             f"{run.path} has {run.samples:,} samples, but the reference {reference.samples:,}"
@@ -98,7 +113,7 @@ def _matcher(run: Run, window: slice | None, max_shift: int | None, reference: R
         raise InputError(
             f"the largest shift must be from 1 to {run.samples - 1:,} samples, not {max_shift:,}"
         )
-    return fit(probe(reference, _PROBED_TRACES), chosen, max_shift)
+    return chosen, max_shift
 
 
 def _remarks(matches: Matches, run: Run, rows: Indices) -> Remarks:
@@ -108,7 +123,7 @@ def _remarks(matches: Matches, run: Run, rows: Indices) -> Remarks:
         notes = [
             f"Alignment moved {np.count_nonzero(shifts):,} of {len(rows):,} traces, which were "
             f"{shifts.min():,} to {shifts.max():,} samples late. What it pushed over an end of "
-            "the trace is not covered."
+            "the trace is not covered; what was never recorded is filled with the median trace."
         ]
     if lost:
         notes.append(f"{lost:,} traces match the reference nowhere, and stay where they were.")

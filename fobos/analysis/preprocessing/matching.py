@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 
 from fobos.analysis.power_sums import Floats
@@ -66,10 +66,21 @@ class Matcher:
         return Matches(np.where(found, lags[nearest], 0), found)
 
 
-def shifted(traces: NDArray[Any], shifts: Indices, samples: range) -> NDArray[Any]:
-    """Those samples of each trace once it is moved. Its end values fill what was not recorded."""
+def shifted(
+    traces: NDArray[Any], shifts: Indices, samples: range, filler: ArrayLike | None = None
+) -> NDArray[Any]:
+    """Those samples of each moved trace; where none was recorded, `filler` or the trace's end."""
     places = np.arange(samples.start, samples.stop) + shifts[:, None]
-    return np.take_along_axis(traces, places.clip(0, traces.shape[1] - 1), axis=1)
+    inside = places.clip(0, traces.shape[1] - 1)
+    moved = np.take_along_axis(traces, inside, axis=1)
+    return moved if filler is None else np.where(places == inside, moved, filler)
+
+
+def usual_trace(traces: Floats, matcher: Matcher) -> Floats:
+    """The median of these traces once aligned. As a filler it adds no feature and no variance."""
+    shifts = matcher.match(traces[:, matcher.reach(traces.shape[1])]).shifts
+    shifts[0] = 0
+    return np.asarray(np.nanmedian(shifted(traces, shifts, range(traces.shape[1]), np.nan), axis=0))
 
 
 def fit(traces: Floats, window: range | None, max_shift: int) -> Matcher:

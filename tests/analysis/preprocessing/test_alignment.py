@@ -41,12 +41,16 @@ def test_the_true_shifts_are_found(tmp_path, shape, most, noise, memory):
         view = run.align()
         np.testing.assert_array_equal(view.columns["shifts"], late)
         assert bool(view.info.doubts) == (not shape.any())
-        padded = np.pad(traces, ((0, 0), (200, 200)), mode="edge")
-        expected = np.array(
-            [one[200 + by :][:SAMPLES] for one, by in zip(padded, late, strict=True)]
+        padded = np.pad(traces, ((0, 0), (200, 200)), constant_values=np.nan)
+        moved = np.array([one[200 + by :][:SAMPLES] for one, by in zip(padded, late, strict=True)])
+        whole, recorded = view.traces[:], ~np.isnan(moved)
+        np.testing.assert_array_equal(whole[recorded], moved[recorded])
+        assert all(
+            len(set(column[gaps])) <= 1 for column, gaps in zip(whole.T, ~recorded.T, strict=True)
         )
-        for part in np.s_[:], np.s_[:3], np.s_[-2:], np.s_[250:260]:
-            np.testing.assert_array_equal(view.traces[:, part], expected[:, part])
+        assert len(view.drop_outliers()) > 0.95 * COUNT
+        for part in np.s_[:3], np.s_[-2:], np.s_[250:260]:
+            np.testing.assert_array_equal(view.traces[:, part], whole[:, part])
 
 
 def test_a_clock_that_is_not_in_step_with_the_samples_loses_no_cycle(tmp_path):
