@@ -86,4 +86,5 @@ def shown(cell: Cell) -> str:
         return "-" if cell is None else cell
     if isinstance(cell, int) or cell == 0 or math.isinf(cell):
         return f"{cell:,.0f}"
-    return f"{cell:,.{max(0, 2 - math.floor(math.log10(abs(cell))))}f}"
+    exponent = int(f"{cell:.2e}".partition("e")[2])
+    return f"{cell:,.{max(0, 2 - exponent)}f}"

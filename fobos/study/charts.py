@@ -117,7 +117,7 @@ def _bars(results: Results, quantity: Quantity) -> Figure | None:
         for index, one in enumerate(group):
             masked, x = one.job.core.is_masked, place + width * (index - (len(group) - 1) / 2)
             bar = axes.bar(x, ours(one)[quantity.key], width, color=_COLOURS[masked])
-            keys[_KINDS[masked]] = bar
+            keys[_KINDS[masked]] = bar[0]
             if index and (factor := quantity.factor(ours(group[0]), ours(one))):
                 axes.bar_label(bar, [f"\N{MULTIPLICATION SIGN}{factor:.1f}"], fontsize=8)
     names = [group[-1].name.removesuffix("-masked" * (len(group) - 1)) for group in groups]

@@ -20,7 +20,7 @@ class Published(Record):
     throughput_mbps: PositiveFloat | None = None
     block_bits: PositiveInt | None = None
     cycles_per_block: PositiveFloat | None = None
-    rdi_bits: int | None = Field(None, ge=0)
+    rdi_bits: int | None = Field(default=None, ge=0)
     mean_mw: PositiveFloat | None = None
     peak_mw: PositiveFloat | None = None
     energy_per_bit_nj: PositiveFloat | None = None
@@ -36,9 +36,9 @@ class Choices(Record):
 
     recipe: str = "default"
     model: Literal["glitch", "settled"] | None = None
-    order: int = Field(1, ge=1, le=3)
+    order: int = Field(default=1, ge=1, le=3)
     traces: _Traces | None = None
-    locate_traces: int | None = Field(None, ge=0, le=MAX_TRACES)
+    locate_traces: int | None = Field(default=None, ge=0, le=MAX_TRACES)
     control_traces: _Traces = 2000
     power_traces: _Traces = 100
     expect: Literal["leakage", "no-leakage"] | None = None
@@ -71,6 +71,7 @@ class Description(Choices):
     bench: str = "virtual"
     power_bench: str | None = None
     keep_traces: StrictBool = False
+    baseline: _Name | None = None
     protected: Choices = Choices()
     unprotected: Choices = Choices()
     published: Publication | None = None
@@ -79,6 +80,8 @@ class Description(Choices):
     @model_validator(mode="after")
     def _entries_fit(self) -> Self:
         labels = [entry.label for entry in self.cores]
+        if self.baseline and self.baseline not in labels:
+            raise ValueError(f"baseline: no core is called {self.baseline}")
         for entry in self.cores:
             if labels.count(entry.label) > 1:
                 raise ValueError(f"two cores are called {entry.label}; give each a `name`")

@@ -102,7 +102,7 @@ def plan_study(
     shortcuts, has_cost = [], any(job.cost for job in jobs)
     placements = settle_placements(placements) if has_cost else 0
     if max_traces and any(job.capped for job in jobs):
-        shortcuts.append(f"No test has more than {max_traces:,} traces; the file asks for more.")
+        shortcuts.append(f"Tests were capped at {max_traces:,} traces; the file asks for more.")
     if has_cost and not placements:
         shortcuts.append("Nothing was placed and routed, so there are no frequencies.")
     if len(jobs) < len(labels):

@@ -26,7 +26,7 @@ from fobos.store.run import Run, read_summary
 from fobos.study import keys
 from fobos.study.nets import NetTest, net_test
 from fobos.study.plan import Job
-from fobos.study.streaming import Checkpoint, accumulate, checkpoint_path
+from fobos.study.streaming import accumulate, finished_assessment
 from fobos.vectors.randomness import new_seed
 from fobos.vectors.recipe import load_recipe
 from fobos.vectors.source import VectorSource
@@ -64,11 +64,12 @@ class Shelf:
         with self._held(f"{MEASUREMENTS}/ttest-{key}") as (folder, usable):
             if folder.exists() and not usable:
                 shutil.rmtree(folder)
-            path = checkpoint_path(folder, traces)
-            if not (path.exists() and (checkpoint := Checkpoint.read(path)).complete):
+            if not (finished := finished_assessment(folder, traces)):
                 self._announce(what)
-                checkpoint = accumulate(source, bench, order, traces, folder)
-        return checkpoint.assessment(path)
+                accumulate(source, bench, order, traces, folder)
+                finished = finished_assessment(folder, traces)
+        assert finished is not None
+        return finished
 
     def nets(self, job: Job) -> NetTest:
         source, traces = VectorSource(job.core, job.recipe, self.seed, True), job.locate_traces

@@ -1,8 +1,11 @@
-"""A virtual assessment that keeps no traces, only checkpoints of its accumulators."""
+"""A virtual assessment that keeps no traces, only checkpoints of its accumulators.
+
+A campaign has a folder, with one checkpoint for each number of traces that was asked for.
+"""
 
 import time
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -61,16 +64,27 @@ class Checkpoint:
         return conclude(evidence, [summary])
 
 
-def checkpoint_path(folder: Path, traces: int) -> Path:
-    """The folder belongs to one campaign, and has a checkpoint for each length that was asked."""
-    return folder / f"{traces}.npz"
+def finished_assessment(folder: Path, traces: int) -> Assessment | None:
+    """The longest one with at least that many traces, so that no known leak is left out."""
+    stored = {path: Checkpoint.read(path) for path in folder.glob("*.npz")}
+    finished = {len(one.evidence): (one, path) for path, one in stored.items() if one.complete}
+    if max(finished, default=0) < traces:
+        return None
+    *shorter, longest = (one.assessment(path) for _, (one, path) in sorted(finished.items()))
+    # Extending a campaign is a second try at a pass, so the first stays on record.
+    earlier = [
+        f"The first {one.fixed + one.random:,} of these traces gave: {one.verdict}."
+        for one in shorter
+        if one.verdict != longest.verdict
+    ]
+    return replace(longest, reasons=longest.reasons + earlier)
 
 
 def accumulate(
     source: VectorSource, settings: VirtualSettings, order: int, traces: int, folder: Path
-) -> Checkpoint:
+) -> None:
     """Goes on from the checkpoint that saves the most work."""
-    bench, path = VirtualBench(source, settings), checkpoint_path(folder, traces)
+    bench, path = VirtualBench(source, settings), folder / f"{traces}.npz"
     first = measure(source, bench, range(1))
     stored = map(Checkpoint.read, sorted(folder.glob("*.npz")))
     usable = [one.evidence.replanned(traces) for one in stored if _same(one.first_trace, first)]
@@ -88,7 +102,6 @@ def accumulate(
             saved = time.monotonic()
 
     feed(source, bench, range(len(evidence), traces), take)
-    return checkpoint
 
 
 def _same(stored: Columns, now: Columns) -> bool:

@@ -22,7 +22,8 @@ _FACTORS = (
 )
 
 TABLE_NAMES = (
-    *("verdicts", "findings", "area", "speed", "power", "ratios", "rankings", "ratio-rankings"),
+    *("verdicts", "findings", "area", "speed", "power", "ratios", "relative"),
+    *("rankings", "ratio-rankings"),
     *("published-area", "published-speed", "published-power", "published-ratios", "correlations"),
 )
 
@@ -37,6 +38,7 @@ def make_tables(results: Results) -> dict[str, Table]:
         _figures("Speed and randomness", outcomes, _SPEED, _speed_note(outcomes)),
         _figures("Power and energy", outcomes, _POWER, _power_note(outcomes)),
         _ratios(results),
+        _relative(results),
         _rankings(outcomes),
         _ratio_rankings(results),
         *(_beside_published(results) if results.plan.description.published else ()),
@@ -95,6 +97,20 @@ def _figures(
 def _ratios(results: Results) -> Table:
     columns = {one.heading: q.factors(one, results.pairs, ours) for one in _RANKED}
     return _with_average("Cost of protection", results, columns, _FACTORS)
+
+
+def _relative(results: Results) -> Table:
+    name = results.plan.description.baseline
+    rows: list[list[Cell]] = []
+    for group in _groups(results.outcomes).values():
+        bases = [ours(one) for one in group if name and name in (one.name, one.job.partner)]
+        for one in group if bases else ():
+            own, base = ours(one), bases[0]
+            known = {key: own[key] / base[key] for key in own if base.get(key)}
+            rows.append([one.name, *(known.get(quantity.key) for quantity in _RANKED)])
+    note = f"Each figure over that of {name}, or for a protected core, of its protected form."
+    columns = ["Core", *(quantity.heading for quantity in _RANKED)]
+    return Table(f"Relative to {name}", columns, rows, note)
 
 
 def _with_average(
@@ -163,8 +179,9 @@ def _beside_published(results: Results) -> list[Table]:
     for quantity in _RANKED:
         own, other = (q.factors(quantity, results.pairs, side) for side in (ours, published))
         # Both averages are over the same cores.
-        ratios[quantity.heading] = [b and a for a, b in zip(own, other, strict=True)]
-        ratios[theirs(quantity)] = other
+        both = [a and b for a, b in zip(own, other, strict=True)]
+        for heading, factors in (quantity.heading, own), (theirs(quantity), other):
+            ratios[heading] = [known and one for known, one in zip(both, factors, strict=True)]
     title = "Cost of protection beside the published figures"
     return [
         beside("Area and cycles", q.LUTS, q.CYCLES, q.RDI),

@@ -79,10 +79,10 @@ def measure_cost(core: Core, placements: int) -> Cost:
     simulator = Simulator(core, netlist_of(core.sources, core.top, core.parameters), "settled")
     check_known_answers(simulator)
     block_bits, notes = 8 * core.model.block_bytes, []
+    cycles = random_bits = None
     try:
         cycles, random_bits = cycles_per_block(simulator), _random_bits_per_block(simulator)
     except (CoreError, InputError) as error:
-        cycles = random_bits = None
         notes.append(f"Its speed is unknown: {error}")
     rate = block_bits / cycles if cycles else None
 

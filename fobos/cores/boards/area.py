@@ -18,7 +18,7 @@ class Area:
     """Those that serve as RAM included."""
     ram_luts: int
     flip_flops: int
-    """Latches included."""
+    """With the latches, where the device has any."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,31 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from fobos.analysis.evidence import Evidence
+
+_DRAW = np.random.default_rng(1)
+TRACES = _DRAW.integers(0, 5000, (400, 3), np.uint16)
+LABELS = np.arange(400, dtype=np.uint8) % 2
+CYCLES = _DRAW.integers(1, 6, 400, np.uint32)
+
+
+def fed(evidence, stop):
+    rows = slice(len(evidence), stop)
+    evidence.update(TRACES[rows], LABELS[rows], CYCLES[rows], 4)
+    return evidence
+
+
+@given(st.integers(1, 400), st.integers(0, 400), st.integers(8, 400))
+def test_stored_and_replanned_it_ends_with_the_halves_of_one_pass(before, stop, planned):
+    stored = Evidence.from_arrays(fed(Evidence(1, before), min(stop, before)).to_arrays())
+    evidence = fed(stored.replanned(planned), planned)
+    parts = slice(planned // 2), slice(planned // 2, planned)
+    for half, rows in zip(evidence.halves, parts, strict=True):
+        classes = (TRACES[rows][LABELS[rows] == label] for label in (0, 1))
+        expected = stats.ttest_ind(*classes, equal_var=False).statistic
+        np.testing.assert_allclose(half.samples.result().t[0], expected, atol=1e-9)
+        assert half.overruns == (CYCLES[rows] > 4).sum()
+        assert half.durations.counts == half.samples.counts
+    assert max(evidence.growth) == planned
