@@ -46,9 +46,10 @@ def spread_of_traces(blocks: Sequence[Block], samples: int) -> NDArray[Any]:
     """About a batch of traces, taken evenly from the whole set."""
     total = sum(block.count for block in blocks)
     stride, parts, before = -(-total // _batch_rows(blocks, samples)), [], 0
+    reach = -(-_batch_rows(blocks, samples) // stride) * stride  # the rows mapped at once
     for block in blocks:
-        if (first := -before % stride) < block.count:
-            parts.append(_rows(block, slice(first, None, stride), samples))
+        for start in range(-before % stride, block.count, reach):
+            parts.append(_rows(block, slice(start, start + reach, stride), samples))
         before += block.count
     return np.concatenate(parts)
 

@@ -16,7 +16,7 @@ import fobos
 from fobos import InputError
 from fobos.store import blocks
 from fobos.store.formats import open_source
-from fobos.store.source import Request
+from fobos.store.source import Block, Request
 from tests.store import writers
 from tests.store.writers import WRITERS
 from tests.support import columns, sample
@@ -92,6 +92,23 @@ def test_terabytes_that_hdf5_only_claims(cli, shape, layout):
     with h5py.File("a.h5", "w") as file:
         file.create_dataset("traces", shape, np.int8, **layout)
     cli("import a.h5 -o run.h5").refused("a.h5", "not all of it is stored")
+
+
+def test_a_matlab_element_of_unknown_type(cli, tmp_path):
+    content = written(tmp_path, "a.mat").read_bytes()
+    Path("a.mat").write_bytes(content[:185] + b"\x40" + content[186:])
+    cli("import a.mat -o run.h5").refused("a.mat", "byte 184")
+
+
+@given(st.lists(st.integers(1, 30), min_size=1, max_size=4), st.integers(1, 40))
+def test_limits_are_inferred_from_traces_at_even_steps(counts, batch):
+    numbers = np.arange(sum(counts), dtype=np.int8)[:, None]
+    parts = np.split(numbers, np.cumsum(counts)[:-1])
+    found = [Block("", len(part), 1, part.dtype, part.__getitem__) for part in parts]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blocks, "BATCH_BYTES", batch)
+        spread = blocks.spread_of_traces(found, 1)
+    np.testing.assert_array_equal(spread, numbers[:: -(-len(numbers) // batch)])
 
 
 def test_a_missing_library_is_named(cli, tmp_path, monkeypatch):

@@ -74,6 +74,7 @@ def test_a_matrix_reads_the_same_in_any_style(tmp_path_factory, style, rows):
         ("1.5 2\n3  4\n", {"transpose": True}, [[1.5, 3], [2, 4]]),
         (",0,1,2\n0,7,5,9\n1,4,8,6\n", {}, [[7, 5, 9], [4, 8, 6]]),
         ("v,time\n5,0.1\n6,0.2\n", {}, [[5, 6]]),
+        ("# time (ms) U (mV)\n0.1 500\n0.2 250\n", {}, [[0.5, 0.25]]),
         ("a,b,label\n7,5,1\n4,8,0\n", {}, [[7, 5], [4, 8]]),
         ("time,v\n0.1,5\n0.1,6\n0.2,4\n", {"rate_is_given": True}, [[5, 6, 4]]),
     ],

@@ -1,8 +1,9 @@
 """MATLAB files. Version 7.3 is HDF5; earlier ones are read an array at a time, 2 GB at most."""
 
+import struct
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
@@ -14,6 +15,9 @@ from fobos.store.npy import StoredArray
 from fobos.store.source import Request, Source
 
 _SKIPPED = ("cell", "char", "sparse", "object", "function", "opaque", "unknown")
+_HEADER_BYTES, _BYTE_ORDERS = 128, {b"IM": "<", b"MI": ">"}
+_MATRIX, _COMPRESSED = 14, 15
+_DATA_TYPES = {*range(1, 8), 9, *range(12, 19)}
 
 
 def read(path: Path, request: Request) -> Source:
@@ -25,6 +29,8 @@ def list_variables(path: Path, request: Request) -> datasets.Catalog:
         return hdf5.list_datasets(path, matlab=True)
     catalog = {}
     with path.open("rb") as file:
+        if order := _BYTE_ORDERS.get(file.read(_HEADER_BYTES)[-2:]):
+            _check_tags(file, order, path.stat().st_size)
         for variable, shape, kind in scipy.io.whosmat(file):
             if kind in _SKIPPED or (kind == "struct" and shape != (1, 1)):
                 continue
@@ -34,6 +40,19 @@ def list_variables(path: Path, request: Request) -> datasets.Catalog:
                 stored = StoredArray(spooled, 0, 0, array.shape, array.dtype, False)
                 catalog[name] = datasets.Dataset(array.shape, array.dtype, stored.values)
     return catalog
+
+
+def _check_tags(file: BinaryIO, order: str, end: int) -> None:
+    """scipy crashes the process on an element of unknown type."""
+    while (place := file.tell()) + 8 <= end:
+        kind, size = struct.unpack(f"{order}II", file.read(8))
+        if kind >> 16:  # a small element has its data in the tag
+            kind, size = kind & 0xFFFF, 0
+        if kind not in _DATA_TYPES:
+            raise ValueError(f"no element starts at byte {place:,}")
+        if kind == _MATRIX:
+            _check_tags(file, order, min(place + 8 + size, end))
+        file.seek(place + 8 + size + (0 if kind == _COMPRESSED else -size % 8))
 
 
 def _arrays(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, NDArray[Any]]]:

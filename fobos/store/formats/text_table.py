@@ -58,7 +58,7 @@ def _filled_lines(path: Path, file: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 def _cells(line: str, delimiter: str) -> list[str]:
     if delimiter == " ":
-        return line.replace('"', "").split()
+        return re.findall(r'[^\s"]+(?: [(\[]\S+[)\]])?', line)  # a unit stays with its name
     quoted = '"' in line
     cells = next(csv.reader([line], delimiter=delimiter)) if quoted else line.split(delimiter)
     cells = [cell.strip().strip('"') for cell in cells]
@@ -77,7 +77,7 @@ def _delimiter(lines: list[str]) -> str:
         # A title may be several numbers too, so such lines must be the rule.
         several = sum(width > 1 for width in widths)
         some = sum(any(map(is_number, row)) for row in filled)  # so that a fault can be named
-        return several * (2 * several >= len(widths)), len(widths), some
+        return several * (2 * several >= len(widths)), len(widths), 0 if widths else some
 
     return max(_DELIMITERS, key=score)
 
@@ -89,7 +89,7 @@ def _parse(path: Path, lines: Iterator[tuple[int, str]], scratch: Path) -> Table
     trim = _without_margin([cells for _, cells in rows])
     trimmed = [(number, trim(cells)) for number, cells in rows]
     first = _first_numbers(path, trimmed)
-    header, numbers = [cells for _, cells in trimmed[:first]], trimmed[first:]
+    header, numbers = [_uncommented(cells) for _, cells in trimmed[:first]], trimmed[first:]
     _refuse_ambiguous(path, numbers, header, delimiter)
     settings = {
         cells[0].lower(): cells[1]
@@ -105,6 +105,11 @@ def _parse(path: Path, lines: Iterator[tuple[int, str]], scratch: Path) -> Table
             file.write(_convert(path, batch, width).data)
             count += len(batch)
     return Table(header, settings, scratch, (count, width))
+
+
+def _uncommented(cells: list[str]) -> list[str]:
+    """numpy and gnuplot put a # before the header."""
+    return cells[1:] if cells[:1] == ["#"] else [cell.removeprefix("# ") for cell in cells]
 
 
 def _without_margin(rows: list[list[str]]) -> Callable[[list[str]], list[str]]:
