@@ -10,7 +10,7 @@ from fobos.analysis.power_sums import Floats
 
 def centred(values: NDArray[Any], moments: Moments) -> Floats:
     """Exactly zero where a column is constant."""
-    result = values - moments.origin
+    result: Floats = values - moments.origin
     result -= moments.offset * moments.unit
     return result
 

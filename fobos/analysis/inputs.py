@@ -11,7 +11,7 @@ from fobos.ciphers.model import Bytes
 from fobos.errors import InputError
 from fobos.store.run import Run
 
-_MOST_ROWS = 1 << 14  # in a batch, since a trace's hypotheses can outweigh its samples
+MOST_ROWS = 1 << 14  # in a batch, since what a target computes can outweigh short traces
 _REMEDIES = {
     "plaintext": "import it again with --plaintext, or capture a block cipher",
     "ciphertext": "import it again with its ciphertexts, or capture a block cipher",
@@ -59,21 +59,22 @@ class Inputs:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        mixed = run.info.fixed_input and run.labels is not None and run.labels.any()
-        self.kept = run.labels == 1 if mixed else None
+        self.kept: NDArray[np.bool_] | None = None
+        if run.info.fixed_input and run.labels is not None and run.labels.any():
+            self.kept = run.labels.astype(bool)
         self.traces = len(run) if self.kept is None else int(self.kept.sum())
         self.left_out = len(run) - self.traces
         if not self.traces:
             raise InputError(f"{run.path} has no traces")
 
-    def batches(self, stops: Iterable[int] = ()) -> Iterator[Batch]:
+    def batches(self, stops: Iterable[int] = (), most: int = MOST_ROWS) -> Iterator[Batch]:
         """None is empty. One ends after each of those numbers of traces."""
         ends = np.fromiter(stops, np.int64)
         if self.kept is not None:
             ends = np.flatnonzero(self.kept)[ends - 1] + 1
         for rows in self.run.batches():
             inside = ends[(ends > rows.start) & (ends < rows.stop)].tolist()
-            cuts = sorted({*range(rows.start, rows.stop, _MOST_ROWS), *inside, rows.stop})
+            cuts = sorted({*range(rows.start, rows.stop, most), *inside, rows.stop})
             for piece in map(slice, cuts, cuts[1:]):
                 batch = Batch(self.run, piece, None if self.kept is None else self.kept[piece])
                 if batch.size:

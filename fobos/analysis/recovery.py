@@ -13,7 +13,15 @@ from fobos.analysis import class_sums
 from fobos.analysis.arrays import check_memory
 from fobos.analysis.chances import chance_among
 from fobos.analysis.cpa import CPA, MIN_TRACES, CPAResult, PartitionedCPA
-from fobos.analysis.inputs import Batch, Inputs, choose_words, count_words, key_fits, right_guesses
+from fobos.analysis.inputs import (
+    MOST_ROWS,
+    Batch,
+    Inputs,
+    choose_words,
+    count_words,
+    key_fits,
+    right_guesses,
+)
 from fobos.analysis.targets import Model, Target, leakage, name_of
 from fobos.analysis.verdict import PASS_CHANCE
 from fobos.ciphers.model import Bytes
@@ -24,6 +32,7 @@ from fobos.store.run import Run, Summary
 Outcome = Literal["confirmed", "wrong", "unconfirmed", "not-significant"]
 
 _PASS_BYTES = 700_000_000  # of sums; longer traces take several passes, each for some key bytes
+_MOST_HYPOTHESES = 1 << 24  # in a batch
 _RANK_POINTS = 24  # each at 1 / sqrt(2) of the traces of the next
 
 
@@ -136,12 +145,13 @@ def _attack(
     ranks = {point: np.zeros(len(words), np.intp) for point in sorted(points)}
     size = max(1, _PASS_BYTES // (8 * 256 * inputs.run.samples))
     groups = [slice(start, start + size) for start in range(0, len(words), size)]
-    results = []
+    most = MOST_ROWS if target.depends_on else max(1, _MOST_HYPOTHESES // (count * target.guesses))
+    results: list[CPAResult] = []
     with progress("CPA", len(groups) * inputs.traces) as reached:
         for group in groups:
             attack = _Attack(target, model, count, words[group])
             done, before = 0, len(results) * inputs.traces
-            for batch in inputs.batches(points):
+            for batch in inputs.batches(points, most):
                 attack.update(batch)
                 done += batch.size
                 if done in points or done == inputs.traces:

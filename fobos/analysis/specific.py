@@ -77,7 +77,7 @@ def assess_specific(
     info = run.unchecked_info
     info = info.model_copy(update={"doubts": [*info.doubts, *doubts]})
 
-    view = keep(run, np.flatnonzero(inputs.kept), info) if inputs.left_out else run
+    view = run if inputs.kept is None else keep(run, np.flatnonzero(inputs.kept), info)
     labels = (~chosen).astype(np.uint8)
     column = computed(run.traces, labels.shape, labels.dtype, lambda rows, _: labels[rows])
     tested = assess([view.derived(info, {"labels": column}, {})], order, threshold)

@@ -54,7 +54,8 @@ class Target:
 
     @functools.cached_property
     def keyed(self) -> bool:
-        return len(inspect.signature(self.function).parameters) > 1
+        parameters = inspect.signature(self.function).parameters.values()
+        return sum(one.default is one.empty for one in parameters) > 1
 
     def values(self, data: Data, traces: int, guess: Bytes | None) -> NDArray[Any]:
         """Traces x words."""

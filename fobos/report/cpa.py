@@ -25,6 +25,8 @@ _METHOD = (
 
 def account(found: KeyRecovery) -> Account:
     scope = [f"The target is {found.target}, with the model {found.model}."]
+    if found.target == "aes-last-round":
+        scope.append("The guesses for single bytes are those of the last round key.")
     scope += origin(found.run, found.left_out)
     if found.outcome != "confirmed":
         scope.append("A CPA that fails does not show that the device is safe.")

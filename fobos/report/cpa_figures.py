@@ -9,6 +9,7 @@ from fobos.report.figures import INK, LIMIT, envelope, new_figure
 
 _OTHERS = "#c3c9d1"
 _COLUMNS, _MOST_PANELS = 4, 32
+_BINS = 1200  # across the page
 
 
 def draw(found: KeyRecovery) -> dict[str, Figure]:
@@ -18,15 +19,15 @@ def draw(found: KeyRecovery) -> dict[str, Figure]:
 def _correlation(found: KeyRecovery) -> Figure:
     guesses = found.guesses[:_MOST_PANELS]
     columns = min(_COLUMNS, len(guesses))
-    rows = -(-len(guesses) // columns)
+    rows, bins = -(-len(guesses) // columns), _BINS // columns
     figure = new_figure(1.6 + 1.3 * rows)
     panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
     for axes, one, best, rival in zip(
         panels, guesses, found.result.best_r, found.result.rival_r, strict=False
     ):
-        drawn = envelope(rival)
+        drawn = envelope(rival, bins)
         axes.fill_between(drawn, -rival[drawn], rival[drawn], color=_OTHERS, linewidth=0.4)
-        colour, drawn = INK if one.rank in (None, 1) else LIMIT, envelope(best)
+        colour, drawn = INK if one.rank in (None, 1) else LIMIT, envelope(best, bins)
         axes.plot(drawn, best[drawn], color=colour, linewidth=0.5)
         axes.plot(one.sample, one.r, "o", color="black", fillstyle="none", markersize=5)
         remark = "" if one.significant else ", not significant"

@@ -59,6 +59,10 @@ def chi_squared(test: ChiSquaredJudgement) -> Account:
         f"a difference between the distributions at one sample of w = {test.smallest_effect:.3f}",
         "Smaller effects, and leaks that need several samples together,",
     )
+    if test.own_verdict == "leakage" and test.first_order.verdict != "leakage":
+        explanation.append(
+            "The difference may be of any order, also one that the masking does not claim to stop."
+        )
     captions = {
         "p": "The chi-squared test's p at each sample. Higher means a clearer difference.",
         "histogram": "Both classes at the sample with the lowest p.",

@@ -14,6 +14,9 @@ from fobos.report.figures import INK, LIMIT, SECOND, new_figure, plot_samples
 from fobos.store.info import RunInfo
 
 _CELLS = 250  # along each side of the map of pairs, so that one cell can be seen
+_PAIR_COLOURS = matplotlib.colors.LinearSegmentedColormap.from_list(
+    "pairs", [(0, "white"), (0.25, "#f3f6fa"), (0.5, "#b4c6da"), (0.5, "#ff5a3c"), (1, "#5c0000")]
+)
 _SMALLEST_P = 1e-300
 _NAMED_BYTES = 20
 
@@ -68,7 +71,7 @@ def of_pairs(test: BivariateJudgement) -> dict[str, Figure]:
     ends = -0.5, len(starts) * size - 0.5
     picture = axes.imshow(
         np.minimum(cells, top),
-        cmap="RdBu_r",
+        cmap=_PAIR_COLOURS,
         norm=matplotlib.colors.TwoSlopeNorm(THRESHOLD, 0, top),
         origin="lower",
         extent=(*ends, *ends),
