@@ -133,6 +133,27 @@ def test_lecroy_against_lecroyscope():
     np.testing.assert_allclose(volts, expected)
 
 
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(
+    ("version", "volts", "time", "curve"), [(1, 166, 478, 790), (2, 168, 480, 792)]
+)
+def test_old_tektronix_files_against_rigolwfm(tmp_path, order, version, volts, time, curve):
+    import RigolWFM
+
+    head, data = bytearray(curve + 30), TRACES[0].astype(f"{order}i2").tobytes()
+    head[:10] = (b"\x0f\x0f" if order == "<" else b"\xf0\xf0") + b":WFM#00%d" % version
+    struct.pack_into(f"{order}BI", head, 15, 2, len(head))
+    struct.pack_into(f"{order}i", head, 122, 2)
+    struct.pack_into(f"{order}ddI1s", head, volts, 0.5, -2, 0, b"V")
+    struct.pack_into(f"{order}ddI", head, time, 1e-9, 0, 20)
+    struct.pack_into(f"{order}3I", head, curve + 18, *[len(data)] * 3)
+    (path := tmp_path / "a.wfm").write_bytes(head + data + bytes(8))
+    (source, codes), expected = read(path), RigolWFM.Wfm.from_file(str(path)).channels[0]
+    found = codes[0] * source.channel.volts_per_code + source.channel.offset_volts
+    np.testing.assert_array_equal(found, expected.volts)
+    assert source.sample_rate_hz * expected.seconds_per_point == pytest.approx(1)
+
+
 def test_a_summary_frame_is_no_trace(tmp_path):
     path = written(tmp_path, "a.wfm")
     content = bytearray(path.read_bytes())
