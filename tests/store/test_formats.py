@@ -143,7 +143,7 @@ def test_old_tektronix_files_against_rigolwfm(tmp_path, order, version, volts, t
     head, data = bytearray(curve + 30), TRACES[0].astype(f"{order}i2").tobytes()
     head[:10] = (b"\x0f\x0f" if order == "<" else b"\xf0\xf0") + b":WFM#00%d" % version
     struct.pack_into(f"{order}BI", head, 15, 2, len(head))
-    struct.pack_into(f"{order}i", head, 122, 2)
+    struct.pack_into(f"{order}i16xI", head, 122, 2, 1)  # a vector, in one curve
     struct.pack_into(f"{order}ddI1s", head, volts, 0.5, -2, 0, b"V")
     struct.pack_into(f"{order}ddI", head, time, 1e-9, 0, 20)
     struct.pack_into(f"{order}3I", head, curve + 18, *[len(data)] * 3)
