@@ -29,6 +29,7 @@ _COLOURS = {False: "#9aa5b1", True: "#1f4e79"}  # by whether the core is protect
 _KINDS = {False: "unprotected", True: "protected"}
 _VERDICT_COLOURS = {"leakage": "#b3261e", "no-leakage": "#1e6b34", "inconclusive": "#8a5a00"}
 _GRID_COLUMNS = 4
+_LINE = 0.024  # the height of a label, as a part of its chart's
 
 
 def draw_charts(results: Results) -> dict[str, Figure]:
@@ -91,11 +92,8 @@ def _speed_against_area(results: Results) -> Figure | None:
             style = {"arrowstyle": "->", "color": "#c3cad3", "shrinkA": 4, "shrinkB": 4}
             axes.annotate("", end, start, arrowprops=style, zorder=0)
             labels[after.name] = f"/{start[1] / start[0] * end[0] / end[1]:.1f}"
-    for name, label in labels.items():
-        left = label == name
-        offset, side = (-6 if left else 6, 0), "right" if left else "left"
-        axes.annotate(label, points[name], offset, textcoords="offset points", ha=side, fontsize=8)
     axes.margins(x=0.18, y=0.08)
+    _label(axes, [(points[name], label) for name, label in labels.items()], width=0.09)
     axes.set(xlabel=area.heading, ylabel=speed.heading)
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return figure
@@ -142,18 +140,31 @@ def _against_published(results: Results) -> Figure | None:
     }
     if not panels:
         return None
-    figure = new_figure(4.4)
+    figure = new_figure(5.5)
     for place, (quantity, points) in enumerate(panels.items(), start=1):
         axes = figure.add_subplot(1, len(panels), place)
         _scatter(axes, results.outcomes, points)
-        for name, point in points.items():
-            label = name.removesuffix("-masked")
-            axes.annotate(label, point, (4, 3), textcoords="offset points", fontsize=7)
-        axes.margins(0.15)
+        axes.margins(x=0.25, y=0.1)
+        labels = [(point, name.removesuffix("-masked")) for name, point in points.items()]
+        _label(axes, labels, width=0.18)
         axes.set(xlabel=f"{quantity.name}, published", ylabel=quantity.heading)
     handles = axes.get_legend_handles_labels()
     figure.legend(*handles, loc="outside lower center", ncols=2, frameon=False)
     return figure
+
+
+def _label(axes: Axes, labels: Sequence[tuple[tuple[float, float], str]], width: float) -> None:
+    """Each to the right of its point, and lower where that place is taken."""
+    axes.autoscale_view()
+    to_fraction = axes.transScale + axes.transLimits
+    taken: list[tuple[float, float]] = []
+    for point, text in sorted(labels, key=lambda label: -label[0][1]):
+        x, y = to_fraction.transform(point)
+        y = min([y, *(top - _LINE for left, top in taken if abs(left - x) < width)])
+        taken.append((x, y))
+        leader = {"arrowstyle": "-", "color": "#c3cad3", "linewidth": 0.5, "relpos": (0, 0.5)}
+        place = x + 0.12 * width, y
+        axes.annotate(text, point, place, "data", "axes fraction", leader, va="center", fontsize=8)
 
 
 def _scatter(

@@ -176,7 +176,7 @@ def _beside_published(results: Results) -> list[Table]:
         return Table(f"{title} beside the published figures", ["Core", *columns], rows, note)
 
     ratios = {}
-    for quantity in _RANKED:
+    for quantity in q.LUTS, q.THROUGHPUT, q.EFFICIENCY, q.MEAN_POWER, q.ENERGY:
         own, other = (q.factors(quantity, results.pairs, side) for side in (ours, published))
         # Both averages are over the same cores.
         both = [a and b for a, b in zip(own, other, strict=True)]

@@ -134,6 +134,13 @@ def published(name):
     return {entry.label: entry.published for entry in entries if entry.published.luts}
 
 
+@pytest.mark.parametrize(("name", "pairs"), [("face-off", 7), ("cost-of-protection", 11)])
+def test_a_built_in_study_pairs_cores_that_exist(name, pairs):
+    jobs = plan_study(name, placements=0).jobs
+    assert len(jobs) == 2 * pairs == 2 * sum(job.core.is_masked for job in jobs)
+    assert all(bool(job.partner) == job.core.is_masked for job in jobs)
+
+
 def test_the_published_figures_give_their_papers_averages():
     figures = published("cost-of-protection")
     pairs = [(figures[name[:-7]], one) for name, one in figures.items() if "masked" in name]
