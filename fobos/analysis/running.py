@@ -7,7 +7,8 @@ from fobos.analysis.ttest import MIN_CLASS_SIZE, TTest, TTestResult
 from fobos.errors import InputError
 from fobos.store.run import Run
 
-_STEP_VALUES, _FEWEST_ROWS = 1 << 22, 16  # a step then takes a moment
+_STEP_VALUES = 1 << 22  # a step then takes a moment
+_FEWEST_ROWS = 64  # with fewer, merging the moments of long traces costs more than reading them
 
 
 class RunningTest:
@@ -21,7 +22,10 @@ class RunningTest:
         """Takes in some of the traces that it has not seen."""
         if "labels" not in run.columns:
             raise InputError(f"{run.path} has no labels; import it again with --labels")
-        stop = min(len(run), self.traces + max(_FEWEST_ROWS, _STEP_VALUES // run.samples))
+        fitting = next(run.batches(), slice(0, 0)).stop
+        stop = min(
+            len(run), self.traces + min(fitting, max(_FEWEST_ROWS, _STEP_VALUES // run.samples))
+        )
         rows = slice(self.traces, stop)
         self._test.update(run.traces[rows], run.columns["labels"][rows])
         self.traces = stop

@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 
 def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Converts each argument to its annotated type, so that masks="off" means False."""
-    validated = pydantic.validate_call(function, config={"arbitrary_types_allowed": True})
+    validated = pydantic.validate_call(config={"arbitrary_types_allowed": True})(function)
 
     @functools.wraps(function)
     def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:

@@ -88,7 +88,9 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
 
 
 def _switch(name: str, on: bool) -> Any:
-    return widgets.Checkbox(on, description=name, indent=False, layout=_FITTED)
+    return widgets.Checkbox(
+        on, description=name, indent=False, layout=_FITTED | {"margin": "2px 8px"}
+    )
 
 
 def _button(name: str, action: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import Field, PlainValidator
 
 from fobos.analysis.preprocessing import filters, outliers, windows
+from fobos.analysis.ttest import MAX_ORDER
 from fobos.api.arguments import checked
 from fobos.api.display import Card, Shown
 from fobos.api.results import ShownSummary
@@ -35,7 +36,7 @@ def _window(value: object) -> slice | None:
 
 RunLike = Annotated[str | Path | Run, PlainValidator(_run_like)]
 Window = Annotated[slice | tuple[int, int] | None, PlainValidator(_window)]
-Order = Annotated[int, Field(ge=1, le=3)]
+Order = Annotated[int, Field(ge=1, le=MAX_ORDER)]
 
 
 class OpenRun(Shown, Run):

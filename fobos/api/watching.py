@@ -2,7 +2,6 @@
 
 import threading
 import time
-import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -146,6 +145,6 @@ def _in_notebook(placeholder: str) -> Callable[[Glimpse], object]:
     with needs_notebook("watch"):
         from IPython.display import DisplayHandle, Pretty
 
-    place = DisplayHandle(uuid.uuid4().hex)
+    place = DisplayHandle()
     place.display(Pretty(placeholder))
-    return place.update
+    return lambda glimpse: place.update(glimpse)

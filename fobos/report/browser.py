@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import MouseEvent, RendererBase
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from fobos.analysis.ttest import TTestResult
@@ -23,7 +24,7 @@ _DOTTED_SAMPLES = 100  # so few that each gets a dot
 _NARROWEST = 8  # samples
 _WHEEL_ZOOM = 1.5
 _CLASSES = {"fixed": figures.INK, "random": figures.SECOND}
-_MEAN_COLOURS = "#06203a", "#8f3f00"
+_MEAN_STYLES = {"color": figures.INK, "lw": 2.4}, {"color": figures.SECOND, "lw": 1.1}
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Browser:
     """Set `choice` or `progress` from any thread, and then ask the canvas to draw."""
 
     def __init__(self, run: Run) -> None:
-        self.choice, self.progress = Choice(), Progress()
+        self.choice, self.progress = Choice(), Progress(remark="t: reading the traces")
         self._run, self._lines = run, list[Line2D]()
         self._read: tuple[object, NDArray[Any]] = (None, np.empty(0))
         tested = "labels" in run.columns
@@ -64,10 +65,12 @@ class Browser:
         grid = self.figure.subplots(
             1 + tested, sharex=True, squeeze=False, height_ratios=[3, 2][: 1 + tested]
         )
-        self.figure.subplots_adjust(0.085, 0.14 if tested else 0.2, 0.985, 0.87, hspace=0.17)
+        self.figure.subplots_adjust(0.11, 0.14 if tested else 0.2, 0.96, 0.87, hspace=0.17)
         self.axes: list[Axes] = list(grid[:, 0])
         _frame(self.axes[0], run)
         self.axes[-1].set_xlabel("sample")
+        for axes in self.axes:
+            axes.fmt_xdata = "{:,.0f}".format
         if tested:
             self.axes[1].set_ylabel("t")
             for sign in 1, -1:
@@ -120,11 +123,11 @@ class Browser:
     def _draw_test(self, progress: Progress, choice: Choice, shown: slice) -> None:
         result, axes = progress.result, self.axes[1]
         if result is None:
-            _title(axes, progress.remark or "t: not yet enough traces in each class")
+            _title(axes, progress.remark or "t needs two traces of each class")
             return
         if choice.means:
-            for mean, colour in zip(result.means, _MEAN_COLOURS, strict=True):
-                self._lines += _curve(self.axes[0], mean[shown], shown.start, color=colour, lw=1.2)
+            for mean, look in zip(result.means, _MEAN_STYLES, strict=True):
+                self._lines += _curve(self.axes[0], mean[shown], shown.start, **look)
         curves = result.t[:, shown]
         top = 1.2 * np.abs(curves[np.isfinite(curves)]).max(initial=THRESHOLD)
         for order, (t, colour) in enumerate(zip(curves, figures.ORDER_COLOURS, strict=False), 1):
@@ -152,6 +155,10 @@ def traces_figure(run: Run) -> Figure:
 
 def _frame(axes: Axes, run: Run) -> None:
     axes.set(xlim=(-0.5, run.samples - 0.5), ylabel=figures.unit_of(run.unchecked_info))
+    axes.xaxis.set(
+        major_locator=MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True),
+        major_formatter="{x:,.0f}",
+    )
     figures.mark_time(axes, run.unchecked_info, name_operations=False)
 
 
@@ -163,7 +170,9 @@ def _legend(figure: Figure, run: Run, place: Any) -> None:
 
 
 def _title(axes: Axes, text: str) -> None:
-    axes.set_title(text, loc="left", fontsize=9, parse_math=False)
+    # Left to place it, matplotlib measures every label first, at each drawing.
+    pad = 24 if axes.child_axes else 5
+    axes.set_title(text, loc="left", y=1, pad=pad, fontsize=9, parse_math=False)
 
 
 def _which(rows: range, run: Run) -> str:
@@ -188,5 +197,5 @@ def _traces(
 
 def _curve(axes: Axes, values: NDArray[Any], start: int, **style: Any) -> list[Line2D]:
     drawn = figures.envelope(values, _BINS)
-    usual = {"lw": 0.7, "marker": "." if len(values) <= _DOTTED_SAMPLES else "", "markersize": 4}
-    return axes.plot(start + drawn, values[drawn], scalex=False, **usual | style)
+    style = {"lw": 0.7, "marker": "." if len(values) <= _DOTTED_SAMPLES else "", "ms": 4, **style}
+    return axes.plot(start + drawn, values[drawn], scalex=False, **style)

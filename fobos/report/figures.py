@@ -150,7 +150,9 @@ def _top_axis(axes: Axes, label: str, first: float, samples_per_unit: float) -> 
         lambda x: np.divide(x, samples_per_unit) + first,
         lambda x: np.subtract(x, first) * samples_per_unit,
     )
-    axes.secondary_xaxis("top", functions=there_and_back).set_xlabel(label)
+    top = axes.secondary_xaxis("top", functions=there_and_back)
+    top.set_xlabel(label)
+    top.ticklabel_format(axis="x", style="plain", useOffset=False)
 
 
 def unit_of(info: RunInfo) -> str:

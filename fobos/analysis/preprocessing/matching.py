@@ -157,7 +157,7 @@ def _correlations(traces: Floats, pattern: Floats) -> Floats:
 
     def moving_sum(values: Floats) -> Floats:
         sums = np.pad(values, ((0, 0), (1, 0))).cumsum(axis=1)
-        return sums[:, width:] - sums[:, :-width]
+        return np.asarray(sums[:, width:] - sums[:, :-width])
 
     energy = moving_sum(traces**2) - moving_sum(traces) ** 2 / width
     # The floor keeps rounding from making a match of a flat stretch.
