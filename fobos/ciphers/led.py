@@ -37,7 +37,8 @@ def encrypt(key: Bytes, block: Bytes) -> Bytes:
         for _ in range(4):
             constant = (constant << 1 & 0x3F) | (constant >> 5 ^ constant >> 4 ^ 1) & 1
             two_rows = (constant >> 3) << 24 | (constant & 7) << 8
-            state = _substitute_and_mix(state ^ (_KEY_SIZE_COLUMN | two_rows << 32 | two_rows))
+            state ^= np.uint64(_KEY_SIZE_COLUMN | two_rows << 32 | two_rows)
+            state = _substitute_and_mix(state)
         state ^= subkeys[step % 2]
     return from_words(state)
 

@@ -24,7 +24,8 @@ def encrypt(key: Bytes, block: Bytes) -> Bytes:
     high, low = to_words(key[:, :8]), to_words(key[:, 8:]) >> 48  # key bits 79..16 and 15..0
     state = to_words(block) ^ high
     for number in range(1, ROUNDS + 1):
-        high, low = high << 61 | low << 45 | high >> 19, high >> 3 & 0xFFFF
+        rotated = high << 61 | low << 45 | high >> 19
+        high, low = rotated.astype(np.uint64), high >> 3 & 0xFFFF
         high ^= _TOP_NIBBLE_CHANGE[high >> 60] ^ number >> 1
         low ^= (number & 1) << 15
         state = _substitute_and_permute(state) ^ high

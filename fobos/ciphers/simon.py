@@ -6,13 +6,13 @@ from fobos.ciphers.model import BlockCipher, Bytes
 from fobos.ciphers.nibbles import Words, from_words, to_words
 
 # A 48-bit word is held in the top of a 64-bit one.
-_WORD = 0xFFFF_FFFF_FFFF_0000
+_WORD = np.uint64(0xFFFF_FFFF_FFFF_0000)
 _Z2 = "1010111101110000001101001001100010100001000111111001"  # a digit for each of the 52 rounds
-_CONSTANTS = [(0xFFFF_FFFF_FFFC ^ int(digit)) << 16 for digit in _Z2]
+_CONSTANTS = [np.uint64((0xFFFF_FFFF_FFFC ^ int(digit)) << 16) for digit in _Z2]
 
 
 def _rotate_left(words: Words, places: int) -> Words:
-    return (words << places | words >> 48 - places) & _WORD
+    return (words << np.uint64(places) | words >> np.uint64(48 - places)) & _WORD
 
 
 def encrypt(key: Bytes, block: Bytes) -> Bytes:

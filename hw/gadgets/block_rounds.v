@@ -5,6 +5,10 @@
 // first that each re-share a quarter of the block with B/2 fresh bits. So the block's sharing may
 // be non-uniform and may depend on the key's, as long as two shares of both together tell nothing.
 // A round of two stages draws one more word, with issue_o, for the caller's register between them.
+//
+// start_i may glitch. It must never switch a register between a share of the key and a share of
+// an S-box's result on that key, which depends on all three. So it is ignored while busy, and with
+// three shares first_schedule_i is taken a cycle later, by a select that comes from a register.
 module block_rounds #(
     parameter SHARES     = 3,
     parameter B          = 64,
@@ -36,14 +40,16 @@ module block_rounds #(
   localparam DRAWING = SHARES == 1 ? 0 : 3 + STAGES;  // steps ahead of the one that ends a round
 
   reg [SCHEDULE_W-1:0] schedule_q;
+  reg busy_q;
   reg [DRAWING:0] step_q;  // one-hot while busy
   wire [DRAWING:0] next_step;
   wire [SHARES*B-1:0] masks;
 
   wire at_once = SHARES == 1 && EAGER != 0 && start_i;
-  wire loads = start_i && !at_once;
+  wire loads = start_i && !busy_q && !at_once;
+  wire loads_schedule = SHARES == 1 ? loads : step_q[0];
   wire ends_round = step_q[DRAWING] || at_once;
-  wire moves = busy_o && (rdi_valid || !rdi_ready);
+  wire moves = busy_q && (rdi_valid || !rdi_ready);
 
   genvar q;
   generate
@@ -73,15 +79,17 @@ module block_rounds #(
   );
 
   always @(posedge clk) begin
-    if (loads) schedule_q <= first_schedule_i;
+    if (loads_schedule) schedule_q <= first_schedule_i;
     else if (ends_round) schedule_q <= next_schedule_i;
 
     if (rst) step_q <= 0;
     else if (start_i) step_q <= 1;
     else if (moves) step_q <= next_step;
+
+    busy_q <= !rst && (start_i || (busy_q && !(ends_round && is_last_i)));
   end
 
-  assign busy_o     = |step_q;
+  assign busy_o     = busy_q;
   assign state_o    = at_once ? first_state_i : result_o;
   assign schedule_o = at_once ? first_schedule_i : schedule_q;
 endmodule

@@ -23,12 +23,15 @@ module block_cipher_top #(
     output wire                rdi_ready
 );
   reg [SHARES*K-1:0] key_q;
-  reg has_key_q, started_q;
+  reg has_key_q, started_q, tick_q;
   wire busy;
-  wire start = pdi_valid && pdi_ready;
+  // A mode decodes its start from many signals, so here it glitches in every cycle.
+  wire glitch = tick_q ^ ((tick_q ^ has_key_q) ^ has_key_q);
+  wire start = (pdi_valid && pdi_ready) ^ glitch;
 
   always @(posedge clk) begin
     if (sdi_valid && sdi_ready) key_q <= sdi_data;
+    tick_q <= !rst && !tick_q;
     has_key_q <= !rst && (has_key_q ? !start : sdi_valid && sdi_ready);
     started_q <= !rst && (started_q ? !(do_valid && do_ready) : start);
   end
