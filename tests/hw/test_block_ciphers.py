@@ -63,7 +63,7 @@ def test_known_answers_under_stalls_and_the_cycles_of_a_block(tmp_path, name, sh
 @pytest.mark.parametrize("name", RANDOM_BITS)
 @pytest.mark.parametrize(
     "traces",
-    [pytest.param(20_000, marks=pytest.mark.slow), pytest.param(200_000, marks=pytest.mark.long)],
+    [pytest.param(20_000, marks=pytest.mark.slow), pytest.param(400_000, marks=pytest.mark.long)],
 )
 def test_no_net_leaks_unless_the_masks_are_off(tmp_path, name, traces):
     core = core_file(tmp_path, name, 3)
