@@ -1,0 +1,86 @@
+"""The SCREAM cores as netlists, and what each of the two maskings hides."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fobos
+from fobos.cores.description import load_core
+from fobos.cores.synthesis import netlist_of
+from fobos.sim.simulator import Simulator
+from fobos.vectors.protocol import Aead, as_messages
+from fobos.verify.scripts import Script
+from fobos.verify.timing import cycles_per_block
+from tests.hw.aead_scripts import count_right, in_segments, length_scripts
+from tests.support import altered_core
+
+CYCLES = {"scream": 10, "scream-boolean": 10, "scream-masked": 200}
+CORES = [
+    name if name == "scream-masked" else pytest.param(name, marks=pytest.mark.slow)
+    for name in CYCLES
+]
+
+
+def simulator(name):
+    core = load_core(name)
+    return Simulator(core, netlist_of(core.sources, core.top, core.parameters), "settled")
+
+
+@pytest.fixture
+def one_block(tmp_path):
+    recipe = tmp_path / "one-block.toml"
+    recipe.write_text('ad = { blocks = 1 }\n[[operations]]\nkind = "encrypt"\n')
+    return recipe
+
+
+@pytest.mark.parametrize("name", CORES)
+def test_every_pair_of_lengths_with_one_key_whole_and_in_segments(name):
+    device = simulator(name)
+    scripts = length_scripts(device.core, 18)
+    scripts += [in_segments(script, 16) for script in scripts]
+    assert count_right(device, scripts) == 2 * 18 * 18
+
+
+@pytest.mark.parametrize("name", CORES)
+def test_a_block_takes_the_cipher_and_nine_cycles_to_move_it(name):
+    assert cycles_per_block(simulator(name)) == CYCLES[name] + 9
+
+
+@pytest.mark.slow
+def test_the_block_counter_carries_into_its_second_byte():
+    device, random = simulator("scream"), np.random.default_rng(1)
+    inputs = [random.integers(0, 256, (1, size), np.uint8) for size in (16, 11, 4112, 4117)]
+    first = Aead(False, *inputs, *device.core.model.encrypt(*inputs))
+    messages = as_messages([first, replace(first, decrypt=True, key=None)], device.core)
+    assert count_right(device, [Script("257 blocks", messages)]) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "masks", "verdict"),
+    [("settled", True, "no-leakage"), ("settled", False, "leakage"), ("glitch", True, "leakage")],
+)
+def test_the_boolean_masking_holds_only_without_glitches(tmp_path, model, masks, verdict):
+    run = fobos.acquire(
+        "scream-boolean", 2000, tmp_path / "run.h5", seed=1, model=model, masks=masks
+    )
+    assert fobos.ttest(run.path).verdict == verdict
+
+
+@pytest.mark.slow
+def test_the_boolean_leak_begins_with_glitches_in_the_gate(one_block):
+    found = fobos.locate("scream-boolean", 5000, recipe=one_block, seed=1)
+    assert Path(found.leaks[0].file).name == "scream_gate.v"
+    assert {leak.carrier for leak in found.leaks} == {"glitches"}
+
+
+@pytest.mark.slow
+def test_the_staged_sbox_leaks_once_its_gates_lose_their_blinding(tmp_path, one_block):
+    edit = "cores/scream/scream_gate.v", "blind = rnd_i[0+:W]", "blind = 0"
+    weakened = altered_core(tmp_path, "scream-masked", *edit)
+    assert fobos.locate("scream-masked", 5000, recipe=one_block, seed=1).verdict == "no-leakage"
+    found = fobos.locate(weakened, 5000, recipe=one_block, seed=1)
+    assert found.verdict == "leakage"
+    assert ".sboxes." in found.leaks[0].instance
