@@ -55,7 +55,7 @@ def encrypt_block(key: Bytes, tweak: Bytes, block: Bytes) -> Bytes:
     low, high = np.split(_as_rows(tweak), 2)
     tweaks = np.array([[low, high], [low ^ high, low], [high, low ^ high]])
     tweakeys = tweaks.reshape(3, 8, len(key)) ^ _as_rows(key)
-    state = _as_rows(block) ^ tweakeys[0]
+    state: Rows = _as_rows(block) ^ tweakeys[0]
     for step in range(STEPS):
         for number in 2 * step, 2 * step + 1:
             _substitute(state)
