@@ -17,7 +17,7 @@ BLOCK_CIPHERS = {name: model for name, model in _MODELS if isinstance(model, Blo
 
 def find_cipher(name: str) -> Cipher | BlockCipher:
     """A built-in model, or one that an installed package offers as an entry point."""
-    built_in = {**CIPHERS, **BLOCK_CIPHERS}
+    built_in: dict[str, Cipher | BlockCipher] = {**CIPHERS, **BLOCK_CIPHERS}
     if name in built_in:
         return built_in[name]
     offered = importlib.metadata.entry_points(group="fobos.ciphers")

@@ -10,7 +10,7 @@ SHIFT_ROWS = np.array([(index + 4 * (index % 4)) % 16 for index in range(16)])
 
 
 def _double(values: Bytes) -> Bytes:
-    return values << np.uint8(1) ^ (values >> np.uint8(7)) * np.uint8(0x1B)
+    return np.asarray(values << np.uint8(1) ^ (values >> np.uint8(7)) * np.uint8(0x1B))
 
 
 def _sbox() -> Bytes:

@@ -24,7 +24,7 @@ def small_netlist(folder, body):
         ("api/api_postprocessor.v", "!tags_equal", "1'b0", ["wrong tag"]),
         (TOML, "width = 32", "width = 16", ["pdi_data has 32 bits"]),
         (TOML, "width = 32", "widht = 32", ["widht: unknown key"]),
-        (TOML, '"ascon.v"', '"gone.v"', ["gone.v does not exist"]),
+        (TOML, '"*.v"', '"gone.v"', ["gone.v does not exist"]),
         (TOML, 'top = "ascon"', 'top = "ascon; shell"', ["top"]),
     ],
 )

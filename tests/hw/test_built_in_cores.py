@@ -26,3 +26,17 @@ def test_verilator_finds_nothing(name):
 def test_known_answers_both_ways_under_stalls_and_with_wrong_tags(name):
     check = fobos.check_core(name)
     assert (check.passed, check.failed) == (50, 0), check.failures
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MASKED)
+def test_a_short_form_of_the_studies(name, tmp_path):
+    file = tmp_path / "pair.toml"
+    file.write_text(
+        "seed = 1\ncost = false\npower = false\ntraces = 2000\ncontrol_traces = 500\n"
+        "[protected]\ntraces = 4096\nlocate_traces = 1500\n"
+        f'[[cores]]\ncore = "{name.removesuffix("-masked")}"\n[[cores]]\ncore = "{name}"\n'
+    )
+    plain, masked = fobos.run_study(file, tmp_path).outcomes
+    assert (plain.verdict, masked.verdict) == ("leakage", "no-leakage")
+    assert (masked.nets.verdict, masked.control.verdict) == ("no-leakage", "leakage")
