@@ -70,7 +70,7 @@ module aes_sbox #(
   endgenerate
 
   aes_matrix #(.SHARES(SHARES), .ROWS(TO_TOWER)) to_tower (.value_i(byte_i), .value_o(tower));
-  aes_sbox_stage #(.PIPELINED(PIPELINED), .W(N * 8)) stage1 (
+  pipeline_stage #(.PIPELINED(PIPELINED), .W(N * 8)) stage1 (
       .clk(clk), .en_i(en_i), .d_i({x_high, x_low}), .q_o({x1_high, x1_low})
   );
 
@@ -80,7 +80,7 @@ module aes_sbox #(
   aes_subfield_terms #(.SHARES(N), .W(4)) norm_x (
       .a_i(x1_high), .b_i(x1_low), .c_i(d_linear), .terms_o(d_terms)
   );
-  aes_sbox_stage #(.PIPELINED(PIPELINED), .W(N * 12)) stage2 (
+  pipeline_stage #(.PIPELINED(PIPELINED), .W(N * 12)) stage2 (
       .clk(clk), .en_i(en_i), .d_i({x1_high, x1_low, d_terms ^ d_mask}), .q_o({x2_high, x2_low, d2})
   );
 
@@ -90,7 +90,7 @@ module aes_sbox #(
   aes_subfield_terms #(.SHARES(N), .W(2)) norm_d (
       .a_i(d2_high), .b_i(d2_low), .c_i(e_linear), .terms_o(e_terms)
   );
-  aes_sbox_stage #(.PIPELINED(PIPELINED), .W(N * 14)) stage3 (
+  pipeline_stage #(.PIPELINED(PIPELINED), .W(N * 14)) stage3 (
       .clk(clk), .en_i(en_i), .d_i({x2_high, x2_low, d2_high, d2_low, e_terms ^ e_mask}),
       .q_o({x3_high, x3_low, d3_high, d3_low, e3})
   );
@@ -101,7 +101,7 @@ module aes_sbox #(
   aes_subfield_terms #(.SHARES(N), .W(2)) divide_d_high (
       .a_i(d3_high), .b_i(e_inverse), .c_i({N{2'h0}}), .terms_o(d_inverse_low)
   );
-  aes_sbox_stage #(.PIPELINED(PIPELINED), .W(N * 12)) stage4 (
+  pipeline_stage #(.PIPELINED(PIPELINED), .W(N * 12)) stage4 (
       .clk(clk), .en_i(en_i), .d_i({x3_high, x3_low, d_inverse_terms ^ d_inverse_mask}),
       .q_o({x4_high, x4_low, d_inverse4})
   );
@@ -112,7 +112,7 @@ module aes_sbox #(
   aes_subfield_terms #(.SHARES(N), .W(4)) divide_x_high (
       .a_i(x4_high), .b_i(d_inverse4), .c_i({N{4'h0}}), .terms_o(y_low)
   );
-  aes_sbox_stage #(.PIPELINED(PIPELINED), .W(N * 8)) stage5 (
+  pipeline_stage #(.PIPELINED(PIPELINED), .W(N * 8)) stage5 (
       .clk(clk), .en_i(en_i), .d_i(y_terms ^ y_mask), .q_o(y5)
   );
 

@@ -24,7 +24,7 @@ module scream_sbox_middle #(
       .clk(clk), .en_i(en_i), .rnd_i(rnd_i[2*W+:2*W]),
       .a_i(rows_i[7*ROW+:ROW]), .b_i(rows_i[5*ROW+:ROW]), .c_i(rows_i[6*ROW+:ROW]), .x_o(t1)
   );
-  scream_delay #(.STAGED(STAGED), .W(8 * ROW)) first (
+  pipeline_stage #(.PIPELINED(STAGED), .W(8 * ROW)) first (
       .clk(clk), .en_i(en_i), .d_i(rows_i), .q_o({w7, w6, w5, w4, w3, w2, w1, w0})
   );
 
@@ -34,7 +34,7 @@ module scream_sbox_middle #(
   scream_gate #(.SHARES(SHARES), .STAGED(STAGED), .W(W)) to_t3 (
       .clk(clk), .en_i(en_i), .rnd_i(rnd_i[6*W+:2*W]), .a_i(w5), .b_i(w4), .c_i(t1), .x_o(t3)
   );
-  scream_delay #(.STAGED(STAGED), .W(8 * ROW)) second (
+  pipeline_stage #(.PIPELINED(STAGED), .W(8 * ROW)) second (
       .clk(clk), .en_i(en_i), .d_i({w7, w6, w5, w4, w3, w2 ^ t1, w1, w0 ^ t0}), .q_o(late)
   );
 

@@ -23,7 +23,7 @@ module scream_sbox_outer #(
       .clk(clk), .en_i(en_i), .rnd_i(rnd_i[0+:2*W]), .x_o(t0),
       .a_i(rows_i[0+:ROW] ^ (ONES & {ROW{invert_i}})), .b_i(rows_i[ROW+:ROW]), .c_i(rows_i[2*ROW+:ROW])
   );
-  scream_delay #(.STAGED(STAGED), .W(8 * ROW)) first (
+  pipeline_stage #(.PIPELINED(STAGED), .W(8 * ROW)) first (
       .clk(clk), .en_i(en_i), .d_i(rows_i), .q_o({w7, w6, w5, w4, w3, w2, w1, w0})
   );
 
@@ -41,7 +41,7 @@ module scream_sbox_outer #(
       .clk(clk), .en_i(en_i), .rnd_i(rnd_i[6*W+:2*W]),
       .a_i(w7), .b_i(t1), .c_i(t2), .x_o(rows_o[7*ROW+:ROW])
   );
-  scream_delay #(.STAGED(STAGED), .W(5 * ROW)) second (
+  pipeline_stage #(.PIPELINED(STAGED), .W(5 * ROW)) second (
       .clk(clk), .en_i(en_i),
       .d_i({w5 ^ t2, w3, w2, w1, w0}), .q_o({rows_o[5*ROW+:ROW], rows_o[0+:4*ROW]})
   );

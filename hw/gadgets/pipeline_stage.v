@@ -1,7 +1,7 @@
-// Keeps W bits in step with a scream_gate: a register if that is staged, and wires if not.
-module scream_delay #(
-    parameter STAGED = 1,
-    parameter W      = 1
+// The border between two stages of a gadget: a glitch_barrier, or with PIPELINED = 0 only wires.
+module pipeline_stage #(
+    parameter PIPELINED = 1,
+    parameter W         = 1
 ) (
     /* verilator lint_off UNUSEDSIGNAL */  // wires need no clock
     input  wire         clk,
@@ -11,8 +11,8 @@ module scream_delay #(
     output wire [W-1:0] q_o
 );
   generate
-    if (STAGED != 0) begin : staged
-      glitch_barrier #(.W(W)) stage (.clk(clk), .en_i(en_i), .d_i(d_i), .q_o(q_o));
+    if (PIPELINED != 0) begin : registered
+      glitch_barrier #(.W(W)) barrier (.clk(clk), .en_i(en_i), .d_i(d_i), .q_o(q_o));
     end else begin : direct
       assign q_o = d_i;
     end
