@@ -1,6 +1,6 @@
 // CLOC's decision: keeps the top bit of the AD, and passes words only if that bit was set.
 // Claim: first order, with glitches and transitions. The bit stays in shares, and the time taken
-// does not depend on it. With LEAKY it is unmasked, as in the protected CLOC of Diehl et al.
+// does not depend on it. With LEAKY it is unmasked, which gives the leak that Diehl et al. found.
 // Latency: that of masked_and, with a fresh rdi word in each cycle. word_o is zero between words.
 // Needs: word_i from registers, held until valid_o, and shared independently of the bit.
 module cloc_decision #(

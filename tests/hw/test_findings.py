@@ -1,0 +1,66 @@
+"""The two findings of Diehl et al. (Cryptography 2(3), 2018), at their 2,000 traces."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fobos
+from fobos.capture.rehearsal import rehearse
+from fobos.cores.description import load_core
+from fobos.vectors.recipe import load_recipe
+from fobos.vectors.source import VectorSource
+
+TRACES = 2000
+NEAR = 3  # cycles from a word on a bus to its passage through the leaky registers
+
+
+def studied(folder, file, only=None):
+    study = fobos.run_study(file, folder, only=only, max_traces=TRACES)
+    assert not study.surprises
+    return {outcome.name: outcome for outcome in study.outcomes}
+
+
+def first_cause(outcome):
+    leak = outcome.nets.leaks[0]
+    return Path(leak.file).name, Path(leak.file).read_text().splitlines()[leak.line - 1].strip()
+
+
+def cycles_from_any_transfer(name, cycles):
+    source = VectorSource(load_core(name), load_recipe("default"), 0, True)
+    transfers = np.concatenate(list(rehearse(source).trial.moved_at.values()))
+    return np.abs(np.arange(cycles)[:, None] - transfers).min(axis=1)
+
+
+@pytest.mark.slow
+def test_unprotected_io_leaks_as_words_move_and_only_then(tmp_path):
+    outcomes = studied(tmp_path, "finding-io")
+    leaky, masked = outcomes["jambu-aes-leaky-io"], outcomes["jambu-aes-masked"]
+    assert (leaky.ttest.verdict, masked.verdict) == ("leakage", "no-leakage")
+    file, statement = first_cause(leaky)
+    assert file == "leaky_io.v"
+    assert statement.endswith("input_q <= bdi_i[W+:W] ^ bdi_i[0+:W];")
+
+    t = np.abs(leaky.ttest.result.t[0])
+    near = cycles_from_any_transfer(leaky.name, len(t)) <= NEAR
+    print(f"{near.sum()} of {len(t)} cycles: |t| {t[near].max():.1f}; others {t[~near].max():.1f}")
+    assert near.mean() < 0.1
+    assert (t[near] > 5).sum() >= 20
+    assert t[~near].max() < 5  # chance alone gets there in one run of 400
+
+
+@pytest.mark.parametrize(
+    "cipher",
+    [
+        pytest.param("cloc-twine", marks=pytest.mark.slow),
+        pytest.param("cloc-aes", marks=pytest.mark.long),
+    ],
+)
+def test_an_unmasked_decision_leaks_unless_its_bit_is_pinned(tmp_path, cipher):
+    leaky = f"{cipher}-leaky-decision"
+    passing = [f"{leaky}, bit pinned to 0", f"{leaky}, bit pinned to 1", f"{cipher}-masked"]
+    outcomes = studied(tmp_path, "finding-decision", only=[leaky, *passing])
+    assert outcomes[leaky].ttest.verdict == "leakage"
+    assert first_cause(outcomes[leaky]) == ("cloc_decision.v", "wire unmasked_bit = ^bit_q;")
+    for name in passing:
+        assert (outcomes[name].verdict, outcomes[name].control.verdict) == ("no-leakage", "leakage")
