@@ -78,6 +78,7 @@ def _values(outcome: "Outcome") -> dict[str, Any]:
         "expected": outcome.job.expected,
         "unprotected": outcome.job.partner,
         "reasons": outcome.reasons,
+        "limits": outcome.limits,
         "errors": outcome.errors,
         **tests,
         "locate": nets and vars(nets) | {"leaks": [vars(leak) for leak in nets.leaks]},

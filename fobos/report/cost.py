@@ -12,13 +12,15 @@ def cost_lines(cost: Cost) -> list[str]:
         text = f"{area.luts:,} LUTs{ram}, {area.flip_flops:,} flip-flops; {area.tool}"
         facts.append((FAMILY_NAMES[family], text))
         if timing := area.timing:
-            best = f"{timing.fmax_mhz:g} MHz, the best of {len(timing.by_seed_mhz)} placements"
+            tried = len(timing.by_seed_mhz)
+            placements = f"the best of {tried} placements" if tried > 1 else "one placement"
+            best = f"{timing.fmax_mhz:g} MHz, {placements}"
             facts.append(("", f"{best}; {timing.device}; {timing.tool}"))
             if timing.throughput_mbps:
                 speed = f"{timing.throughput_mbps:,.1f} Mbit/s, {timing.mbps_per_lut:.3g} per LUT"
                 facts.append(("", speed))
     if cost.cycles_per_block:
-        speed = f"{cost.cycles_per_block:g} cycles a {cost.block_bits}-bit block"
+        speed = f"{cost.cycles_per_block:g} cycles a block of {cost.block_bits} bits"
         facts.append(("Speed", f"{speed}, {cost.bits_per_cycle:.3g} bits a cycle; simulated"))
         drawn = (
             f"{cost.random_bits_per_cycle:.4g} bits a cycle on average, {cost.rdi_bits} at most, "

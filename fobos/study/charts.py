@@ -16,7 +16,8 @@ from fobos.study.quantities import Quantity, ours, published
 from fobos.study.results import Results
 
 CAPTIONS = {
-    "t": f"Welch's t at order 1 in each sample. The dashed lines are at ±{THRESHOLD}.",
+    "t": f"Welch's t at order 1 in each sample. The dashed lines are at ±{THRESHOLD}. Each verdict "
+    "is the core's, which also counts its other tests.",
     "throughput": "Speed against area. Each arrow leads from an unprotected core to its protected "
     "one, and gives the factor by which speed per LUT falls.",
     "area": "Area, with the factor by which protection raises it.",
@@ -61,7 +62,7 @@ def _t_grid(results: Results) -> Figure | None:
         axes.plot(samples, np.clip(t[samples], -top, top), color=_COLOURS[True], linewidth=0.5)
         for limit in THRESHOLD, -THRESHOLD:
             axes.axhline(limit, color=_VERDICT_COLOURS["leakage"], linestyle="--", linewidth=0.7)
-        traces, verdict = one.ttest.fixed + one.ttest.random, one.ttest.verdict
+        traces, verdict = one.ttest.fixed + one.ttest.random, one.verdict
         title = f"{one.name}\n{verdict}, {traces:,} traces"
         axes.set_title(title, fontsize=9, color=_VERDICT_COLOURS[verdict])
         axes.set_ylim(-1.05 * top, 1.05 * top)

@@ -13,6 +13,7 @@ from fobos.report import wording
 from fobos.study.nets import NetTest
 from fobos.study.plan import Job
 from fobos.study.shelf import Shelf
+from fobos.vectors.recipe import load_recipe
 from fobos.verify.cost import Cost
 
 _Measured = TypeVar("_Measured")
@@ -52,8 +53,38 @@ class Outcome:
     @property
     def reasons(self) -> list[str]:
         lines = self.errors + (self._gaps() if self.verdict == "inconclusive" else [])
-        lines += wording.explanation(self.ttest) if self.ttest else []
-        return lines + [f"Per net: {line}" for line in (self.nets.reasons if self.nets else [])]
+        return lines + [line for _, own in self._explanations() for line in own]
+
+    @property
+    def grounds(self) -> list[str]:
+        """Those of the reasons that decided the verdict."""
+        gaps = self._gaps() if self.verdict == "inconclusive" else []
+        deciding = [own for verdict, own in self._explanations() if verdict == self.verdict]
+        return gaps + [line for own in deciding for line in own]
+
+    @property
+    def limits(self) -> list[str]:
+        """What makes a pass worth less than the usual one."""
+        if self.verdict != "no-leakage" or not self.ttest:
+            return []
+        info, recipe = self.ttest.runs[0].info, self.job.recipe
+        settings = info.simulation.settings if info.simulation else None
+        applies = {
+            f"recipe {recipe.name}": recipe != load_recipe("default"),
+            "settled model": settings and settings.model == "settled",
+            "added noise": settings and settings.noise,
+            "no per-net test": settings and not self.nets,
+            "emulated lab": info.lab and "EMULATED" in info.lab.scope,
+            # Then nothing tells a stored run from one of a design that was loaded later.
+            "no bitstream on record": info.lab and not info.lab.bitstream,
+        }
+        return [limit for limit, holds in applies.items() if holds]
+
+    def _explanations(self) -> list[tuple[Verdict, list[str]]]:
+        tests = [(self.ttest.verdict, wording.explanation(self.ttest))] if self.ttest else []
+        if nets := self.nets:
+            tests.append((nets.verdict, [f"Per net: {line}" for line in nets.reasons]))
+        return tests
 
     def _gaps(self) -> list[str]:
         """What a pass still lacks."""

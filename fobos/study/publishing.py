@@ -17,9 +17,10 @@ _TABLES = "tables"
 
 def refuse_foreign_files(folder: Path, force: bool) -> None:
     """A study writes again only its own report, and the tables that go with it."""
+    remedy = "another folder, or --force, which replaces it and measures everything again"
     if not is_report(folder / REPORT):
         for path in [folder / REPORT, *_table_files(folder)]:
-            refuse_existing(path, force)
+            refuse_existing(path, force, remedy)
 
 
 def publish(results: Results, folder: Path) -> Path:
@@ -57,7 +58,7 @@ def headline(results: Results) -> list[str]:
     total, surprises = len(results.outcomes), results.surprises
     lines = [f"Cores that gave the expected verdict: {total - len(surprises)} of {total}."]
     for one in surprises:
-        wrong = f"{one.verdict}, but {one.job.expected} was expected."
+        wrong = " ".join([f"{one.verdict}, but {one.job.expected} was expected.", *one.grounds])
         lines += [f"{one.name}: {fault}" for fault in one.errors or [wrong]]
     if shortcuts := results.plan.shortcuts:
         lines.append(" ".join(["This is a short form of the study.", *shortcuts]))

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ import pydantic
 
 from fobos.analysis.assessment import Assessment, assess
 from fobos.analysis.power import Conversion, Power, measure_power
+from fobos.analysis.verdict import Verdict
 from fobos.capture.loop import resume_run, start_run
 from fobos.capture.opening import BenchSettings, opened_bench
 from fobos.capture.virtual import VirtualBench
@@ -26,7 +28,7 @@ from fobos.store.run import Run, read_summary
 from fobos.study import keys
 from fobos.study.nets import NetTest, net_test
 from fobos.study.plan import Job
-from fobos.study.streaming import accumulate, finished_assessment
+from fobos.study.streaming import accumulate, earlier_verdicts, finished_assessment
 from fobos.vectors.randomness import new_seed
 from fobos.vectors.recipe import load_recipe
 from fobos.vectors.source import VectorSource
@@ -72,15 +74,23 @@ class Shelf:
         return finished
 
     def nets(self, job: Job) -> NetTest:
-        source, traces = VectorSource(job.core, job.recipe, self.seed, True), job.locate_traces
-        key = keys.digest(keys.of_campaign(source), traces, keys.release())
-        what = f"{job.name}: per-net test on {traces:,} traces"
+        """The longest one in the folder if that is longer, so that no known leak is left out."""
+        source = VectorSource(job.core, job.recipe, self.seed, True)
+        campaign = keys.of_campaign(source)
 
         def is_stale(kept: NetTest) -> bool:
             """Findings name lines, which move even where the netlist stays the same."""
             return kept.verdict != "no-leakage" and kept.sources != keys.of_sources(job.core)
 
-        return self._kept(f"nets-{key}", NetTest, what, lambda: net_test(source, traces), is_stale)
+        record = f"{MEASUREMENTS}/nets-tried-{keys.digest(campaign, keys.release())}.json"
+        with self._held(record) as (path, usable):
+            tried = _read(path, dict[int, Verdict]) if usable else {}
+            traces = max([job.locate_traces, *tried])
+            name = f"nets-{keys.digest(campaign, traces, keys.release())}"
+            what = f"{job.name}: per-net test on {traces:,} traces"
+            longest = self._kept(name, NetTest, what, lambda: net_test(source, traces), is_stale)
+            _write(path, dict[int, Verdict], tried | {traces: longest.verdict})
+        return replace(longest, reasons=longest.reasons + earlier_verdicts(tried, longest.verdict))
 
     def power(self, job: Job) -> Power:
         source = VectorSource(job.core, load_recipe("power"), self.seed, True)
@@ -135,9 +145,7 @@ class Shelf:
                 return kept
             self._announce(what)
             made = make()
-            with replacing(path) as draft:  # Python's JSON, which can hold an infinite t
-                values = pydantic.TypeAdapter(kind).dump_python(made)
-                draft.write_text(json.dumps(values, indent=1), encoding="utf-8")
+            _write(path, kind, made)
             return made
 
     @contextmanager
@@ -162,6 +170,12 @@ def _read(path: Path, kind: type[_Kept]) -> _Kept:
         return pydantic.TypeAdapter(kind).validate_python(json.loads(path.read_bytes()))
     except ValueError:
         raise InputError(f"{path} is damaged; delete it to measure again") from None
+
+
+def _write(path: Path, kind: type[_Kept], value: _Kept) -> None:
+    with replacing(path) as draft:  # Python's JSON, which can hold an infinite t
+        values = pydantic.TypeAdapter(kind).dump_python(value)
+        draft.write_text(json.dumps(values, indent=1), encoding="utf-8")
 
 
 def _power(path: Path) -> Power:

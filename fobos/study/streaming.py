@@ -5,6 +5,7 @@ A campaign has a folder, with one checkpoint for each number of traces that was 
 
 import time
 import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from fobos.analysis.assessment import Assessment, conclude
 from fobos.analysis.evidence import Evidence
+from fobos.analysis.verdict import Verdict
 from fobos.capture.bench import Columns
 from fobos.capture.loop import feed, measure
 from fobos.capture.virtual import VirtualBench
@@ -71,13 +73,17 @@ def finished_assessment(folder: Path, traces: int) -> Assessment | None:
     if max(finished, default=0) < traces:
         return None
     *shorter, longest = (one.assessment(path) for _, (one, path) in sorted(finished.items()))
-    # Extending a campaign is a second try at a pass, so the first stays on record.
-    earlier = [
-        f"The first {one.fixed + one.random:,} of these traces gave: {one.verdict}."
-        for one in shorter
-        if one.verdict != longest.verdict
+    tried = {one.fixed + one.random: one.verdict for one in shorter}
+    return replace(longest, reasons=longest.reasons + earlier_verdicts(tried, longest.verdict))
+
+
+def earlier_verdicts(by_traces: Mapping[int, Verdict], last: Verdict) -> list[str]:
+    """Extending a campaign is a second try at a pass, so the first stays on record."""
+    return [
+        f"The first {traces:,} of these traces gave: {verdict}."
+        for traces, verdict in by_traces.items()
+        if verdict != last
     ]
-    return replace(longest, reasons=longest.reasons + earlier)
 
 
 def accumulate(

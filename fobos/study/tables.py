@@ -67,11 +67,12 @@ def _verdicts(outcomes: Sequence[Outcome]) -> Table:
             one.nets.traces if one.nets else None,
             one.nets.verdict if one.nets else None,
             one.control.verdict if one.control else None,
+            ", ".join(one.limits) or None,
         ]
         for one in outcomes
     ]
     tests = ["Traces", "Highest |t|", "t-test", "Per-net traces", "Per-net test", "Masks off"]
-    return Table("Verdicts", ["Core", "Verdict", "Expected", *tests], rows)
+    return Table("Verdicts", ["Core", "Verdict", "Expected", *tests, "Limits of the pass"], rows)
 
 
 def _findings(outcomes: Sequence[Outcome]) -> Table:

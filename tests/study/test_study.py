@@ -9,7 +9,9 @@ import pytest
 
 import fobos
 from fobos.capture.virtual import VirtualBench
+from fobos.study.charts import draw_charts
 from fobos.study.plan import plan_study
+from fobos.study.publishing import headline
 from tests.emulator.bench import QUICK, quick_lab
 from tests.study.toys import BUG, FIX, study, toy
 from tests.support import ROOT
@@ -155,6 +157,29 @@ def test_the_per_net_test_decides_where_the_sum_sees_nothing(cli):
         source.write_text("// The lines move, and the netlist stays.\n" + source.read_text())
 
 
+def test_a_shorter_per_net_test_does_not_bury_a_known_leak():
+    Path("noisy.toml").write_text("noise = 1e4")
+    study({"core": str(toy("toy", fixed=False))}, bench="noisy.toml", locate_traces=1000)
+    assert run(max_traces=20).outcomes[0].nets.verdict == "inconclusive"
+    assert "Per net: The first 20 of these traces gave: inconclusive." in run().outcomes[0].reasons
+    short = run(max_traces=20)
+    assert (short.measured, short.outcomes[0].nets.traces) == ([], 1000)
+    assert short.outcomes[0].verdict == "leakage"
+    assert draw_charts(short)["t"].axes[0].get_title() == "toy\nleakage, 1,000 traces"
+    assert "was expected. Per net: The highest" in headline(short)[1]
+    assert run(max_traces=20, force=True).outcomes[0].nets.traces == 20
+
+
+def test_a_weaker_pass_says_so_wherever_its_verdict_stands(cli):
+    weak = {"core": str(toy("toy")), "name": "weak", "model": "settled", "recipe": "paper"}
+    study(weak, {"core": "toy", "locate_traces": 1000})
+    limits = ["recipe paper", "settled model", "no per-net test"]
+    assert [core["limits"] for core in cli(RUN).json["cores"]] == [limits, []]
+    assert ", ".join(limits) in cli("study study.toml -o out").out
+    for file in "report.html", "tables/verdicts.csv", "tables/verdicts.tex":
+        assert ", ".join(limits) in Path("out", file).read_text("utf-8")
+
+
 def test_a_pass_needs_a_control_that_leaks(cli):
     Path("noisy.toml").write_text("noise = 1e4")
     study({"core": str(toy("toy"))}, locate_traces=None)
@@ -255,7 +280,7 @@ def test_somebody_elses_files_are_not_replaced(cli):
     study({"core": str(toy("toy"))})
     Path("out/tables").mkdir(parents=True)
     Path("out/tables/verdicts.csv").write_text("mine")
-    cli(RUN).refused("verdicts.csv", "--force")
+    cli(RUN).refused("verdicts.csv", "--force", "measures everything again")
     assert Path("out/tables/verdicts.csv").read_text() == "mine"
 
 
