@@ -154,12 +154,10 @@ def test_the_published_figures_give_their_papers_averages():
         assert sum(factors) / 11 == pytest.approx(average, abs=0.05)
 
 
-@pytest.mark.parametrize(
-    ("name", "misprints"), [("cost-of-protection", []), ("face-off", ["ascon-128-small"])]
-)
-def test_published_energy_is_power_over_throughput_at_10_mhz(name, misprints):
+@pytest.mark.parametrize("name", ["cost-of-protection", "face-off"])
+def test_published_energy_is_power_over_throughput_at_10_mhz(name):
     def fits(one):
         energy = one.mean_mw / (10 * one.throughput_mbps / one.fmax_mhz)
         return energy == pytest.approx(one.energy_per_bit_nj, rel=0.01)
 
-    assert [core for core, one in published(name).items() if not fits(one)] == misprints
+    assert [core for core, one in published(name).items() if not fits(one)] == []
