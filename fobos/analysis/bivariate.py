@@ -16,7 +16,8 @@ from fobos.analysis.arrays import (
 from fobos.analysis.centring import centred, mean_distance
 from fobos.analysis.moments import Moments
 from fobos.analysis.power_sums import Floats
-from fobos.analysis.ttest import _ROUNDING, MIN_CLASS_SIZE, TTestResult, _welch
+from fobos.analysis.ttest import TTestResult, check_class_sizes
+from fobos.analysis.welch import ROUNDING, welch
 from fobos.errors import InputError
 from fobos.jit import kernel
 
@@ -83,11 +84,7 @@ class Bivariate:
             self._add(label, moments, other._sums[label].copy())
 
     def result(self) -> BivariateResult:
-        if min(self.counts) < MIN_CLASS_SIZE:
-            raise InputError(
-                f"a t-test needs {MIN_CLASS_SIZE} traces in each class, but there are "
-                f"{self.counts[0]} fixed and {self.counts[1]} random"
-            )
+        check_class_sizes(self.counts)
         samples = len(self._moments[0].origin)
         upper = np.triu(np.ones((samples, samples), bool))
         sizes = np.array(self.counts)[:, None]
@@ -98,11 +95,11 @@ class Bivariate:
         # The product of samples that take two values together is constant. Rounding must not turn
         # that 0 / 0 into a leak.
         variances = squares - means**2
-        variances[variances <= _ROUNDING * squares] = 0
+        variances[variances <= ROUNDING * squares] = 0
         difference = means[0] - means[1]
-        difference[~variances.any(axis=0) & (abs(difference) <= _ROUNDING * abs(means[0]))] = 0
+        difference[~variances.any(axis=0) & (abs(difference) <= ROUNDING * abs(means[0]))] = 0
         t, freedom, confirmed = (
-            one[None] for one in _welch(difference, variances[0], variances[1], self.counts)
+            one[None] for one in welch(difference, variances[0], variances[1], self.counts)
         )
         deviations = np.sqrt(variances * (sizes / (sizes - 1)))
         return BivariateResult(

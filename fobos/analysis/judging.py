@@ -19,17 +19,15 @@ from fobos.analysis import verdict as rules
 from fobos.analysis.arrays import check_memory
 from fobos.analysis.assessment import Assessment, assess
 from fobos.analysis.bivariate import Bivariate, BivariateResult
-from fobos.analysis.chances import chance_among
+from fobos.analysis.chances import chance_among, rarest_chance, single_chance
 from fobos.analysis.chi_squared import ChiSquared, ChiSquaredResult
 from fobos.analysis.power_sums import Floats
-from fobos.analysis.ttest import MIN_CLASS_SIZE
+from fobos.analysis.ttest import MIN_CLASS_SIZE, check_class_sizes
 from fobos.analysis.verdict import Verdict
-from fobos.errors import InputError
 from fobos.progress import progress
 from fobos.store.run import Run
 
 P_LIMIT = 1e-5  # at one sample: the chi-squared test's counterpart of |t| = 4.5
-DETECTION_RATE = 0.95
 
 
 @dataclass(frozen=True)
@@ -112,8 +110,7 @@ def weigh_distributions(result: ChiSquaredResult, sample: int) -> tuple[Verdict,
     """The verdict, its reason and the chance, given the sample with the lowest p."""
     lowest, tests = result.p[sample], len(result.p)
     chance = chance_among(lowest, tests)
-    # No outcome is rarer than one particular way of dealing the traces into two classes.
-    rarest = 2 / special.comb(sum(result.counts), result.counts[0])
+    rarest = rarest_chance(*result.counts)
     peak = f"The lowest p is {rules.chance_in_words(lowest)}, at sample {sample}"
     odds = (
         f"the chance that a clean device gives so low a p in {tests:,} tests is "
@@ -139,18 +136,15 @@ def weigh_distributions(result: ChiSquaredResult, sample: int) -> tuple[Verdict,
 def _smallest_w(result: ChiSquaredResult) -> float:
     """Cohen's w that 95 % of such runs would not pass, at the sample with the most columns."""
     freedom = max(int(result.degrees_of_freedom.max()), 1)
-    single = -math.expm1(math.log1p(-rules.PASS_CHANCE) / len(result.p))
+    single = single_chance(rules.PASS_CHANCE, len(result.p))
     limit = special.chdtri(freedom, min(single, P_LIMIT))
-    return math.sqrt(special.chndtrinc(limit, freedom, 1 - DETECTION_RATE) / sum(result.counts))
+    shift = special.chndtrinc(limit, freedom, 1 - rules.DETECTION_RATE)
+    return math.sqrt(shift / sum(result.counts))
 
 
 def _first_order(run: Run, threshold: float | None) -> Assessment:
     assessment = assess([run], 1, threshold)
-    if assessment.result is None:
-        raise InputError(
-            f"the test needs {MIN_CLASS_SIZE} traces in each class, but there are "
-            f"{assessment.fixed:,} fixed and {assessment.random:,} random"
-        )
+    check_class_sizes((assessment.fixed, assessment.random))
     return assessment
 
 

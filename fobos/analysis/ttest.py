@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from fobos.analysis.arrays import as_labels, as_traces, native
 from fobos.analysis.moments import Moments, in_common_unit
 from fobos.analysis.power_sums import Floats
+from fobos.analysis.welch import ROUNDING, Welch, welch
 from fobos.errors import InputError
 from fobos.jit import map_on_threads
 
@@ -18,7 +19,6 @@ MIN_CLASS_SIZE = 2  # a variance needs two traces
 # A piece is one job for a thread. Its size is fixed, so results do not depend on the thread count.
 _PIECE_VALUES = 1 << 23
 _MIN_PIECE_ROWS = 256
-_ROUNDING = 1e-9  # a difference of moments this small, relative to them, is taken for zero
 
 
 @dataclass(frozen=True)
@@ -109,22 +109,18 @@ class TTest:
                 self._add({label: Moments(int(count), *parts)})
 
     def result(self) -> TTestResult:
-        if min(self.counts) < MIN_CLASS_SIZE:
-            raise InputError(
-                f"a t-test needs {MIN_CLASS_SIZE} traces in each class, but there are "
-                f"{self.counts[0]} fixed and {self.counts[1]} random"
-            )
+        check_class_sizes(self.counts)
         classes = self._classes[0], self._classes[1]
         fixed, random = in_common_unit(*classes)
         distance = random.distance_to(fixed)
-        plain = [_welch(distance, fixed.central(2), random.central(2), self.counts)]
+        plain = [welch(distance, fixed.central(2), random.central(2), self.counts)]
         if self.order >= 2:
             plain.append(_second_order(fixed, random))
         cautious = list(plain)
         if self.order >= 3:
             skews, usual, larger = zip(*map(_skewness, classes), strict=True)
-            plain.append(_welch(skews[0] - skews[1], usual[0], usual[1], self.counts))
-            cautious.append(_welch(skews[0] - skews[1], larger[0], larger[1], self.counts))
+            plain.append(welch(skews[0] - skews[1], usual[0], usual[1], self.counts))
+            cautious.append(welch(skews[0] - skews[1], larger[0], larger[1], self.counts))
         return TTestResult(
             t=np.array([test.t for test in plain]),
             degrees_of_freedom=np.array([test.freedom for test in cautious]),
@@ -148,42 +144,25 @@ class TTest:
                 )
 
 
-class _Welch(NamedTuple):
-    t: Floats
-    freedom: Floats
-    confirmed: Floats
+def check_class_sizes(counts: tuple[int, int]) -> None:
+    if min(counts) < MIN_CLASS_SIZE:
+        raise InputError(
+            f"a t-test needs {MIN_CLASS_SIZE} traces in each class, but there are "
+            f"{counts[0]:,} fixed and {counts[1]:,} random"
+        )
 
 
-def _welch(
-    difference: Floats, fixed_variance: Floats, random_variance: Floats, counts: tuple[int, int]
-) -> _Welch:
-    """From variances over n."""
-    fixed, random = counts[0] - 1, counts[1] - 1
-    fixed_error = fixed_variance / fixed
-    error = fixed_error + random_variance / random
-    certain = np.where(difference == 0, 0.0, np.copysign(np.inf, difference))
-    pooled = (fixed_variance / counts[1] + random_variance / counts[0]) * (
-        sum(counts) / (fixed + random)
-    )
-    t, confirmed = (
-        np.divide(difference, np.sqrt(variance), out=certain.copy(), where=variance > 0)
-        for variance in (error, np.maximum(error, pooled))
-    )
-    part = np.divide(fixed_error, error, out=np.full_like(error, 0.5), where=error > 0)
-    return _Welch(t, 1 / (part**2 / fixed + (1 - part) ** 2 / random), confirmed)
-
-
-def _second_order(fixed: Moments, random: Moments) -> _Welch:
+def _second_order(fixed: Moments, random: Moments) -> Welch:
     # The squares of a sample that takes two values equally often are constant. Rounding must not
     # turn that 0 / 0 into a leak.
     def minus(a: Floats, b: Floats) -> Floats:
-        return np.where(np.abs(a - b) > _ROUNDING * a, a - b, 0.0)
+        return np.where(np.abs(a - b) > ROUNDING * a, a - b, 0.0)
 
     spreads = [minus(one.central(4), one.central(2) ** 2) for one in (fixed, random)]
     difference = fixed.central(2) - random.central(2)
     both_constant = (spreads[0] == 0) & (spreads[1] == 0)
     difference = np.where(both_constant, minus(fixed.central(2), random.central(2)), difference)
-    return _welch(difference, spreads[0], spreads[1], (fixed.count, random.count))
+    return welch(difference, spreads[0], spreads[1], (fixed.count, random.count))
 
 
 def _skewness(moments: Moments) -> tuple[Floats, Floats, Floats]:

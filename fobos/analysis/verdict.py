@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
+from fobos.analysis.chances import chance_among, rarest_chance, single_chance
 from fobos.analysis.ttest import TTestResult
 
 Verdict = Literal["leakage", "no-leakage", "inconclusive"]
@@ -16,7 +17,7 @@ THRESHOLD = 4.5
 LEAK_CHANCE = 1e-5
 PASS_CHANCE = 0.01
 MIN_TRACES = 100  # in each class, for a pass and for the rule of two halves
-_DETECTION_RATE = 0.95  # at which the smallest effect is quoted
+DETECTION_RATE = 0.95  # at which the smallest effect is quoted
 
 _EXTEND = (
     "Double the number of traces once (for a capture, --resume with a larger -n), "
@@ -40,11 +41,7 @@ class OrderVerdict:
 def peak_chance(result: TTestResult, order: int, confirmed: bool = False) -> float:
     t = np.abs((result.confirmed_t if confirmed else result.cautious_t)[order - 1])
     single = float(2 * special.stdtr(result.degrees_of_freedom[order - 1], -t).min())
-    # No outcome is rarer than one particular way of dealing the traces into two classes.
-    fixed, random = result.counts
-    ways = math.lgamma(fixed + random + 1) - math.lgamma(fixed + 1) - math.lgamma(random + 1)
-    single = max(single, 2 * math.exp(-ways))
-    return -math.expm1(result.t.size * math.log1p(-single)) if single < 1 else 1.0
+    return chance_among(max(single, rarest_chance(*result.counts)), result.t.size)
 
 
 def judge(
@@ -96,10 +93,10 @@ def worst(verdicts: Sequence[Verdict]) -> Verdict:
 def smallest_effect(result: TTestResult, threshold: float | None) -> float:
     """The difference of means, in standard deviations, that 95 % of such runs would not pass."""
     if threshold is None:
-        single = -math.expm1(math.log1p(-PASS_CHANCE) / result.t.size)
+        single = single_chance(PASS_CHANCE, result.t.size)
         threshold = max(THRESHOLD, -special.ndtri(single / 2))
     fixed, random = result.counts
-    return float(threshold + special.ndtri(_DETECTION_RATE)) * math.sqrt(1 / fixed + 1 / random)
+    return float(threshold + special.ndtri(DETECTION_RATE)) * math.sqrt(1 / fixed + 1 / random)
 
 
 def _in_both_halves(order: int, result: TTestResult, halves: Sequence[TTestResult]) -> int | None:
