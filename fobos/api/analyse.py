@@ -1,5 +1,6 @@
 """Verdicts, reports and power from stored runs."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 from fobos.analysis.assessment import Assessment, assess
 from fobos.analysis.power import Conversion, measure_power
 from fobos.api.arguments import checked
+from fobos.api.display import Shown
 from fobos.api.opening import RunLike, opened
 from fobos.api.results import ShownAssessment, ShownPower
 from fobos.errors import InputError
@@ -60,38 +62,40 @@ def _refuse_distorted(run: Run) -> None:
             )
 
 
-def check_outputs(report: Path | None, figures: Path | None, format: str, order: int) -> None:
-    """Refuses now what writing a report or figures without `force` would refuse later."""
-    if report:
-        refuse_existing(report, force=is_report(report))
-    for name in figure_names(order) if figures else ():
-        refuse_existing(Path(figures or "", f"{name}.{format}"), force=False)
-
-
-def write_report(assessment: Assessment, path: str | Path, force: bool = False) -> Path:
-    """One HTML file that needs nothing else. Unless forced, it replaces only an earlier report."""
-    from fobos.report.page import render  # matplotlib is slow to load
-
-    path = Path(path)
-    if any(path.resolve() == run.path.resolve() for run in assessment.runs):
+def check_report(path: Path, runs: Iterable[Path], force: bool) -> None:
+    """Refuses what `write_report` would, so that a command need not compute first."""
+    if path.exists() and any(run.exists() and path.samefile(run) for run in runs):
         raise InputError(f"{path} is the run itself; give the report another name")
     refuse_existing(path, force or is_report(path))
+
+
+def check_figures(folder: Path, format: str, order: int, force: bool) -> None:
+    """Likewise, for the figures of a t-test."""
+    for name in figure_names(order):
+        refuse_existing(folder / f"{name}.{format}", force)
+
+
+def _shown(result: Shown | Assessment) -> Shown:
+    return result if isinstance(result, Shown) else ShownAssessment.of(result)
+
+
+def write_report(result: Shown | Assessment, path: str | Path, force: bool = False) -> Path:
+    """One HTML file that needs nothing else. Unless forced, it replaces only an earlier report."""
+    path, shown = Path(path), _shown(result)
+    check_report(path, shown.run_files(), force)
+    page = shown.page()
     with replacing(path) as draft:
-        draft.write_text(render(assessment), encoding="utf-8")
+        draft.write_text(page, encoding="utf-8")
     return path
 
 
 def write_figures(
-    assessment: Assessment, folder: str | Path, format: str = "png", force: bool = False
+    result: Shown | Assessment, folder: str | Path, format: str = "png", force: bool = False
 ) -> list[Path]:
     """The report's figures as files: png, pdf or svg."""
-    from fobos.report.figures import draw_figures
-
     check_format(format)
-    files = {
-        Path(folder, f"{name}.{format}"): figure
-        for name, figure in draw_figures(assessment).items()
-    }
+    figures = _shown(result).figures()
+    files = {Path(folder, f"{name}.{format}"): figure for name, figure in figures.items()}
     for path in files:
         refuse_existing(path, force)
     for path, figure in files.items():

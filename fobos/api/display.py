@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from fobos.errors import FobosError, InputError
@@ -47,6 +48,14 @@ class Shown:
     def figures(self) -> dict[str, "Figure"]:
         """By name, the main one first. Import matplotlib only in here: it is slow to load."""
         return {}
+
+    def page(self) -> str:
+        """Its report, as HTML."""
+        raise InputError(f"there is no report for {self.card().title}")
+
+    def run_files(self) -> list[Path]:
+        """Those that the report rests on, and must not replace."""
+        return []
 
     def plot(self, name: str | None = None) -> "Figure":
         """The main figure, or the named one. A notebook shows it; `.savefig(path)` stores it."""

@@ -33,3 +33,8 @@ class ShownFindings(Shown, Findings):
         from fobos.report.locate import draw_map
 
         return {"map": draw_map(self)}
+
+    def page(self) -> str:
+        from fobos.report.locate import render
+
+        return render(self)

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
+from fobos.api.analyse import check_report, write_report
 from fobos.api.arguments import checked
 from fobos.api.findings import ShownFindings
 from fobos.errors import InputError
-from fobos.files import refuse_existing, replacing
-from fobos.report.files import is_report
 from fobos.sim.tally import MAX_TRACES
 from fobos.study.nets import find_leaks
 from fobos.vectors.randomness import new_seed
@@ -33,13 +32,10 @@ def locate(
     if not 1 <= traces <= MAX_TRACES:
         raise InputError(f"the number of traces must be from 1 to {MAX_TRACES:,}, not {traces:,}")
     if report:
-        refuse_existing(Path(report), force or is_report(Path(report)))
+        check_report(Path(report), [], force)
     opened = open_core(core)
     source = VectorSource(opened, load_recipe(recipe), new_seed() if seed is None else seed, masks)
-    findings = find_leaks(source, traces)
+    findings = ShownFindings.of(find_leaks(source, traces))
     if report:
-        from fobos.report.locate import render  # matplotlib is slow to load
-
-        with replacing(Path(report)) as draft:
-            draft.write_text(render(findings), encoding="utf-8")
-    return ShownFindings.of(findings)
+        write_report(findings, report, force)
+    return findings

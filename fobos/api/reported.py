@@ -1,4 +1,4 @@
-"""The results of the statistics, able to show themselves and to write a report."""
+"""The results of the statistics, able to show themselves, also as a report."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,11 +8,8 @@ from fobos.analysis.recovery import KeyRecovery
 from fobos.analysis.signal_peaks import Signal
 from fobos.analysis.specific import SpecificAssessment
 from fobos.api.display import Card, Shown
-from fobos.errors import InputError
-from fobos.files import refuse_existing, replacing
 from fobos.report import cpa, judgements, snr
 from fobos.report.account import Account
-from fobos.report.files import is_report
 from fobos.report.wording import provenance
 
 if TYPE_CHECKING:
@@ -29,13 +26,11 @@ class Reported(Shown):
         title = told.title if verdict else f"{told.title}: {told.headline}"
         return Card(title, verdict, told.explanation, table=told.table, scope=told.scope)
 
-    def write_report(self, path: str | Path, force: bool = False) -> Path:
-        """One HTML file that needs nothing else. Unless forced, it replaces only a report."""
+    def page(self) -> str:
         from fobos.report.page import fill  # matplotlib is slow to load
 
-        path, told = Path(path), self.account()
-        check_report(path, told.run.path, force)
-        page = fill(
+        told = self.account()
+        return fill(
             "statistic.html",
             self.figures(),
             title=told.title,
@@ -45,9 +40,9 @@ class Reported(Shown):
             account=told,
             provenance=provenance(told.run),
         )
-        with replacing(path) as draft:
-            draft.write_text(page, encoding="utf-8")
-        return path
+
+    def run_files(self) -> list[Path]:
+        return [self.account().run.path]
 
 
 class ShownRecovery(Reported, KeyRecovery):
@@ -98,9 +93,3 @@ class ShownSpecific(Reported, SpecificAssessment):
         from fobos.report.statistic_figures import of_specific
 
         return of_specific(self)
-
-
-def check_report(path: Path, run: Path, force: bool) -> None:
-    if path.resolve() == run.resolve():
-        raise InputError(f"{path} is the run itself; give the report another name")
-    refuse_existing(path, force or is_report(path))

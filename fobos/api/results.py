@@ -1,5 +1,6 @@
 """Results of the layers below, able to plot and show themselves."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fobos.analysis.assessment import Assessment
@@ -31,6 +32,14 @@ class ShownAssessment(Shown, Assessment):
         from fobos.report.figures import draw_figures
 
         return draw_figures(self)
+
+    def page(self) -> str:
+        from fobos.report.page import render
+
+        return render(self)
+
+    def run_files(self) -> list[Path]:
+        return [run.path for run in self.runs]
 
 
 class ShownPower(Shown, Power):

@@ -10,20 +10,32 @@ from fobos.cli import common
 from fobos.cli.preprocessing import preprocessed, span
 
 if TYPE_CHECKING:
+    from fobos.analysis.assessment import Assessment
     from fobos.api.watching import Glimpse
     from fobos.store.run import Run
 
 VERDICT_STATUS = {"no-leakage": 0, "leakage": 1, "inconclusive": 3}
 
-_order_option = click.option(
+order_option = click.option(
     "--order", type=click.IntRange(1, 3), default=1, metavar="K", help="Test orders 1 to K."
 )
+threshold_option = click.option(
+    "--threshold", type=float, metavar="X", help="Judge by the plain |t| > X."
+)
+
+
+def order_values(test: "Assessment") -> list[dict[str, Any]]:
+    recorded = test.runs[0].info.recorded_sample
+    return [
+        vars(one) | {"recorded_sample": None if one.sample is None else recorded(one.sample)}
+        for one in test.orders
+    ]
 
 
 @click.command()
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=common.FILE)
-@_order_option
-@click.option("--threshold", type=float, metavar="X", help="Judge by the plain |t| > X.")
+@order_option
+@threshold_option
 @click.option(
     "--report", type=common.FILE, help="The HTML report; beside the first run unless given."
 )
@@ -50,14 +62,16 @@ def ttest(
 
     Example: fobos ttest masked.h5 --order 2
     """
-    from fobos.api.analyse import check_outputs
+    from fobos.api.analyse import check_figures, check_report
     from fobos.report.wording import explanation, scope
 
     if report and no_report:
         raise click.UsageError("--report and --no-report exclude each other")
     report = None if no_report else report or runs[0].path.with_suffix(".html")
-    if not force:
-        check_outputs(report, figures, figure_format, order)
+    if report:
+        check_report(report, [run.path for run in runs], force)
+    if figures:
+        check_figures(figures, figure_format, order, force)
     test = fobos.ttest(*runs, order=order, threshold=threshold)
     reasons, limits = explanation(test), scope(test)
     lines = [f"Verdict: {test.verdict}", *(f"  {line}" for line in reasons + limits)]
@@ -67,15 +81,11 @@ def ttest(
         lines += (
             f"Figure: {path}" for path in fobos.write_figures(test, figures, figure_format, force)
         )
-    recorded = test.runs[0].info.recorded_sample
     values = {
         "verdict": test.verdict,
         "fixed": test.fixed,
         "random": test.random,
-        "orders": [
-            vars(one) | {"recorded_sample": None if one.sample is None else recorded(one.sample)}
-            for one in test.orders
-        ],
+        "orders": order_values(test),
         "preprocessing": [
             run.info.preprocessing and run.info.preprocessing.model_dump() for run in test.runs
         ],
@@ -132,7 +142,7 @@ def align(as_json: bool, **options: Any) -> None:
 
 @click.command()
 @click.argument("run", type=common.FILE)
-@_order_option
+@order_option
 @click.option("--figure", type=common.FILE, help="Keep the t-curve in this .png, .pdf or .svg.")
 @click.option(
     "--patience", type=float, default=300, metavar="S", help="Give up after so long without traces."

@@ -9,7 +9,7 @@ import click
 
 import fobos
 from fobos.cli import common
-from fobos.cli.analyse import VERDICT_STATUS
+from fobos.cli.analyse import VERDICT_STATUS, order_option, order_values, threshold_option
 from fobos.cli.preprocessing import preprocessed
 
 if TYPE_CHECKING:
@@ -22,9 +22,6 @@ Outcome = tuple["Reported", dict[str, Any]]
 
 _TARGETS = "aes-sbox, aes-last-round or FILE.py:FUNCTION."
 _MODELS = "hamming-weight, identity, bit-N or FILE.py:FUNCTION."
-_threshold_option = click.option(
-    "--threshold", type=float, metavar="X", help="Judge by the plain |t| > X."
-)
 _key_option = click.option("--key", metavar="HEX", help="The known key; by default the run's.")
 _byte_option = click.option(
     "--byte", type=int, multiple=True, metavar="N", help="Only this byte; may be repeated."
@@ -46,20 +43,20 @@ def _statistic(compute: Callable[..., Outcome]) -> Callable[..., int]:
     def command(
         run: "Run", report: Path | None, no_report: bool, force: bool, as_json: bool, **options: Any
     ) -> int:
-        from fobos.api.reported import check_report
+        from fobos.api.analyse import check_report
 
         if report and no_report:
             raise click.UsageError("--report and --no-report exclude each other")
         if not no_report:
             report = report or run.path.with_name(f"{run.path.stem}-{compute.__name__}.html")
-            check_report(report, run.path, force)
+            check_report(report, [run.path], force)
         result, values = compute(run, **options)
         told, verdict = result.account(), values.get("verdict")
         details = [*told.explanation, *_aligned(told.table), *told.scope]
         lines = [f"{'Verdict' if verdict else 'Result'}: {told.headline}"]
         lines += (f"  {line}" for line in details)
         if report:
-            lines.append(f"Report: {result.write_report(report, force)}")
+            lines.append(f"Report: {fobos.write_report(result, report, force)}")
         done = told.run.info.preprocessing
         values |= {"reasons": told.explanation, "scope": told.scope, "report": report}
         values["preprocessing"] = done and done.model_dump()
@@ -142,7 +139,7 @@ def chi2(run: "Run") -> Outcome:
 
 @click.command()
 @_statistic
-@_threshold_option
+@threshold_option
 def bivariate(run: "Run", threshold: float | None) -> Outcome:
     """Test all pairs of samples for second-order leakage, and write a report.
 
@@ -162,7 +159,7 @@ def bivariate(run: "Run", threshold: float | None) -> Outcome:
 def _judged(test: "Judgement") -> dict[str, Any]:
     values = _pick(test, "verdict own_verdict chance smallest_effect")
     first = test.first_order
-    return values | _pick(first, "fixed random") | {"first_order": vars(first.orders[0])}
+    return values | _pick(first, "fixed random") | {"first_order": order_values(first)[0]}
 
 
 @click.command()
@@ -181,10 +178,8 @@ def _judged(test: "Judgement") -> dict[str, Any]:
 )
 @click.option("--model", help=f"For --above; the first unless given: {_MODELS}")
 @_key_option
-@click.option(
-    "--order", type=click.IntRange(1, 3), default=1, metavar="K", help="Test orders 1 to K."
-)
-@_threshold_option
+@order_option
+@threshold_option
 def specific(run: "Run", **options: Any) -> Outcome:
     """Test whether an intermediate value leaks, under a known key, and write a report.
 
@@ -199,7 +194,7 @@ def specific(run: "Run", **options: Any) -> Outcome:
         "partition": partition(test),
         "chosen": test.fixed,
         "others": test.random,
-        "orders": [vars(one) for one in test.orders],
+        "orders": order_values(test),
     }
 
 

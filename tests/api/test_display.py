@@ -40,3 +40,14 @@ def test_the_demo_gives_results_that_show_themselves(tmp_path):
     outcomes = fobos.demo(str(tmp_path))
     assert [one.assessment.verdict for one in outcomes] == ["leakage", "no-leakage", "leakage"]
     assert "<img" in outcomes[0].assessment._repr_html_() and "nJ" in repr(outcomes[0].power)
+
+
+def test_each_result_gets_its_own_report_from_one_call(tmp_path):
+    path = imported(tmp_path, TRACES, LABELS, shunt=1, gain=1, supply=1)
+    # It is a kind of t-test result, but its classes are not fixed and random.
+    test = fobos.specific_ttest(path, lambda data: data["labels"], bit=0)
+    assert "Specific t-test" in fobos.write_report(test, tmp_path / "a.html").read_text("utf-8")
+    with pytest.raises(fobos.InputError, match="the run itself"):
+        fobos.write_report(test, path, force=True)
+    with pytest.raises(fobos.InputError, match="no report for Power"):
+        fobos.write_report(fobos.power(path), tmp_path / "b.html")
