@@ -1,7 +1,4 @@
-"""Tektronix's .wfm, versions 1 to 3, with FastFrame.
-
-tm_data_types is the tests' reference. It opens files for writing, and loads all frames at once.
-"""
+"""Tektronix's .wfm, versions 1 to 3, with FastFrame. See "Readers" in docs/import.md."""
 
 import struct
 from itertools import groupby
