@@ -1,5 +1,6 @@
 """The small files that come with traces: class labels, and byte strings such as plaintexts."""
 
+import csv
 import re
 from pathlib import Path
 from statistics import median_high
@@ -11,12 +12,14 @@ from numpy.typing import NDArray
 from fobos.ciphers import Bytes
 from fobos.errors import InputError
 from fobos.files import read_text
+from fobos.store.joining import natural_order
 
 LABEL_NAMES = ("label", "labels", "class", "classes")
 _KEY_BYTES = (8, 10, 16, 24, 32)
 _SEPARATORS = re.compile(r"""[\s,;"'\[\]]+""")
 _LABELS = {"fixed": 0, "random": 1, "false": 0, "true": 1}
 _NUMBER = re.compile(r"([01])(\.0*)?(e[+-]?0+)?")
+_FILE_NAME = re.compile(r".*\.[a-z][a-z0-9]{1,3}")
 
 Line = tuple[int, list[str]]
 """Its number, and its words or cells."""
@@ -51,13 +54,11 @@ def _lines(path: Path) -> list[str]:
 
 def read_labels(path: Path) -> Bytes:
     """0 for fixed and 1 for random, from text."""
-    lines = [
-        (number, words)
-        for number, line in enumerate(_lines(path), start=1)
-        if (words := [word for word in _SEPARATORS.split(line.partition("#")[0]) if word])
-    ]
+    texts = _lines(path)
+    lines = [(number, words) for number, text in enumerate(texts, 1) if (words := _words(text))]
     while len(lines) > 1 and _is_title(lines[0][1]):
-        if column := _named_column(path, lines.pop(0)[1], lines):
+        header = texts[lines.pop(0)[0] - 1]
+        if column := _named_column(path, header, [(at, texts[at - 1]) for at, _ in lines]):
             lines = column
             break
     if len(lines) > 1 and (widths := {len(words) for _, words in lines}) != {1}:
@@ -80,19 +81,52 @@ def read_labels(path: Path) -> Bytes:
     return np.array(found, np.uint8)
 
 
-def _named_column(path: Path, header: list[str], lines: list[Line]) -> list[Line]:
+def _words(text: str) -> list[str]:
+    return [word for word in _SEPARATORS.split(text.partition("#")[0]) if word]
+
+
+def _cells(text: str, delimiter: str | None) -> list[str]:
+    if delimiter is None:
+        return _words(text)
+    return [cell.strip(" '\"") for cell in next(csv.reader([text], delimiter=delimiter))]
+
+
+def _named_column(path: Path, header: str, texts: list[tuple[int, str]]) -> list[Line]:
     """Empty unless this is the header of a table with one column of labels."""
+    if set(words := _words(header)).isdisjoint(LABEL_NAMES):
+        return []
+    # With a delimiter, a cell may be empty or hold several words.
+    delimiter = next((mark for mark in "\t;," if mark in header and len(words) > 1), None)
+    names = _cells(header, delimiter)
+    lines = [(number, _cells(text, delimiter)) for number, text in texts]
     # Counted from the right, since a column of row numbers often has no name.
-    named = [place - len(header) for place, name in enumerate(header) if name in LABEL_NAMES]
-    width = median_high(len(words) for _, words in lines)
-    if len(named) != 1 or width < 2 or width - len(header) not in (0, 1):
+    named = [place - len(names) for place, name in enumerate(names) if name in LABEL_NAMES]
+    width = median_high(len(cells) for _, cells in lines)
+    if len(named) != 1 or width < 2 or width - len(names) not in (0, 1) or len(lines) < 2:
         return []
-    if len(lines) < 2 or (len(header) == 1 and not _are_numbered([row[0] for _, row in lines])):
+    if width > len(names) and not _are_numbered([cells[0] for _, cells in lines]):
         return []
-    for number, words in lines:
-        if len(words) != width:
-            raise InputError(f"{path}: line {number} has {len(words)} values, not {width}")
-    return [(number, [words[named[0]]]) for number, words in lines]
+    for number, cells in lines:
+        if len(cells) != width:
+            raise InputError(f"{path}: line {number} has {len(cells)} values, not {width}")
+    _refuse_disorder(path, lines)
+    return [(number, [cells[named[0]]]) for number, cells in lines]
+
+
+def _refuse_disorder(path: Path, lines: list[Line]) -> None:
+    """Labels go to the traces by their place, and the wrong ones make any leak vanish."""
+    for column in zip(*(cells for _, cells in lines), strict=True):
+        if len(set(column)) < len(column):
+            continue
+        in_order = sorted(column, key=lambda cell: natural_order(Path(cell)))
+        if _are_numbered(in_order) or all(map(_FILE_NAME.fullmatch, column)):
+            for (number, _), found, expected in zip(lines, column, in_order, strict=True):
+                if found != expected:
+                    raise InputError(
+                        f"{path}: line {number} is for trace {found[:40]}, where {expected[:40]} "
+                        "is due. Sort the rows as the traces are, or keep only the labels"
+                    )
+            return
 
 
 def _is_title(words: list[str]) -> bool:

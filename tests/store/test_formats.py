@@ -2,6 +2,7 @@ import struct
 import sys
 import tracemalloc
 import zipfile
+import zlib
 from pathlib import Path
 
 import h5py
@@ -98,6 +99,20 @@ def test_a_matlab_element_of_unknown_type(cli, tmp_path):
     content = written(tmp_path, "a.mat").read_bytes()
     Path("a.mat").write_bytes(content[:185] + b"\x40" + content[186:])
     cli("import a.mat -o run.h5").refused("a.mat", "byte 184")
+
+
+@pytest.mark.parametrize(("checksum", "cause"), [(None, "byte 56"), (b"1234", "data check")])
+def test_a_damaged_matlab_element_that_is_compressed(cli, checksum, cause):
+    def compressed(element, checksum=None):
+        packed = zlib.compress(element)
+        packed = packed[:-4] + (checksum or packed[-4:])
+        Path("a.mat").write_bytes(content[:128] + struct.pack("<II", 15, len(packed)) + packed)
+        return cli("import a.mat -o run.h5 --force")
+
+    scipy.io.savemat("a.mat", {"traces": np.eye(9)})
+    content = Path("a.mat").read_bytes()
+    assert compressed(content[128:]).status == 0
+    compressed(content[128:185] + b"\x40" + content[186:], checksum).refused("a.mat", cause)
 
 
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=4), st.integers(1, 40))
@@ -266,3 +281,11 @@ def test_clipping_at_the_instruments_limit_rules_out_a_pass(cli, tmp_path, name,
         cli("import --labels labels.npy --force -o run.h5", folder)
         assert cli("ttest run.h5 --no-report").status == status
         traces[:, 7] = limit
+
+
+def test_plaintexts_in_a_folder_of_traces_are_not_taken_for_a_trace(cli):
+    Path("set").mkdir()
+    scipy.io.savemat("set/inputs.mat", {"Inputs1": np.arange(9, dtype=np.uint8)})
+    scipy.io.savemat("set/traces.mat", {"traces": np.eye(9, dtype=np.uint8)})
+    cli("import set -o run.h5").refused("inputs.mat")
+    assert cli("import set --plaintext set/inputs.mat -o run.h5 --json").json["traces"] == 9

@@ -76,6 +76,7 @@ def test_a_matrix_reads_the_same_in_any_style(tmp_path_factory, style, rows):
         ("v,time\n5,0.1\n6,0.2\n", {}, [[5, 6]]),
         ("# time (ms) U (mV)\n0.1 500\n0.2 250\n", {}, [[0.5, 0.25]]),
         ("a,b,label\n7,5,1\n4,8,0\n", {}, [[7, 5], [4, 8]]),
+        ("0,1,label\n7,5,1\n4,8,0\n", {}, [[7, 5], [4, 8]]),
         ("time,v\n0.1,5\n0.1,6\n0.2,4\n", {"rate_is_given": True}, [[5, 6, 4]]),
     ],
 )
@@ -127,3 +128,46 @@ def test_labels_read_the_same_in_any_style(tmp_path_factory, style, labels, head
     table = zip(*(cells.get(name, labels) for name in header or ["label"]), strict=False)
     path = saved(tmp_path_factory.mktemp("csv"), [*filter(None, [header]), *table], **style)
     assert read_labels(path).tolist() == labels
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id;label;note\n0;1;\n1;0;done again\n2;0;\n",
+        'label,plain text\n1,"0,5"\n0,00 ff\n0,\n',
+        "file,class\nt2.trc,1\nt9.trc,0\nt10.trc,0\n",
+    ],
+)
+def test_other_columns_beside_the_labels_may_hold_anything(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    assert read_labels(tmp_path / "a.csv").tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("trace,label\n0,0\n2,0\n1,1\n", "line 3 is for trace 2, where 1 is due"),
+        ("label file\n0 t1.trc\n0 t10.trc\n1 t2.trc\n", "t10.trc, where t2.trc is due"),
+        ("label,weight\n1,0,5\n0,1,5\n0,1,25\n", "decimal commas"),
+    ],
+)
+def test_labels_that_would_go_to_the_wrong_traces_are_refused(tmp_path, text, cause):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_labels(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Time (ms),",
+        "Time,CH1\n(ms),",
+        "TimeMs,Volts",
+        "Time (ms),CH1\nprobe 10x",
+        "Time [ms],CH1\n# bench 2, Monday",
+    ],
+)
+def test_the_unit_of_time_is_not_lost(tmp_path, header):
+    (tmp_path / "a.csv").write_text(f"{header}\n0.002,0.5\n0.004,0.25\n0.006,0.75\n")
+    source, traces = read(tmp_path / "a.csv")
+    assert (source.sample_rate_hz, traces.tolist()) == (500e3, [[0.5, 0.25, 0.75]])

@@ -1,7 +1,9 @@
 """Files of named arrays (HDF5, MATLAB, .npz): which are the traces, and what belongs to them."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +23,7 @@ NAMES = {
 }
 _TRACES = ("traces", "trace", "samples", "waves")
 _INTERVALS = ("sampleinterval", "spacing", "tinterval", "xinc")  # Tektronix, PicoScope, Keysight
-_NOT_TRACES = ("time", "t", *(name for names in NAMES.values() for name in names))
+_NOT_TRACES = re.compile(rf"time|t|({'|'.join(chain(*NAMES.values()))})[0-9]*")
 _LISTED = 12
 _LARGEST_FIELD = 4096  # values a trace
 
@@ -62,7 +64,7 @@ def read(path: Path, catalog: Catalog, request: Request) -> Source:
         name
         for name, (shape, kind, _) in catalog.items()
         if kind.kind != "b" and len(shape) <= 2 and (math.prod(shape) > 1 or name == "traces")
-        if leaf(name) not in _NOT_TRACES and "metadata" not in name.split("/")[:-1]
+        if not _NOT_TRACES.fullmatch(leaf(name)) and "metadata" not in name.split("/")[:-1]
     ]
     named = [name for name in signals if leaf(name) in _TRACES]
     name = choose(path, catalog, request.dataset, [named, signals], "--dataset NAME")

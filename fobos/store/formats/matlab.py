@@ -1,9 +1,11 @@
 """MATLAB files. Version 7.3 is HDF5; earlier ones are read an array at a time, 2 GB at most."""
 
 import struct
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import h5py
 import numpy as np
@@ -17,6 +19,7 @@ from fobos.store.source import Request, Source
 _SKIPPED = ("cell", "char", "sparse", "object", "function", "opaque", "unknown")
 _HEADER_BYTES, _BYTE_ORDERS = 128, {b"IM": "<", b"MI": ">"}
 _MATRIX, _COMPRESSED = 14, 15
+_PIECE_BYTES = 1 << 15  # which inflate to 34 MB at most
 _DATA_TYPES = {*range(1, 8), 9, *range(12, 19)}
 
 
@@ -30,7 +33,7 @@ def list_variables(path: Path, request: Request) -> datasets.Catalog:
     catalog = {}
     with path.open("rb") as file:
         if order := _BYTE_ORDERS.get(file.read(_HEADER_BYTES)[-2:]):
-            _check_tags(file, order, path.stat().st_size)
+            _check_tags(file, order, path.stat().st_size, request)
         for variable, shape, kind in scipy.io.whosmat(file):
             if kind in _SKIPPED or (kind == "struct" and shape != (1, 1)):
                 continue
@@ -42,7 +45,7 @@ def list_variables(path: Path, request: Request) -> datasets.Catalog:
     return catalog
 
 
-def _check_tags(file: BinaryIO, order: str, end: int) -> None:
+def _check_tags(file: IO[bytes], order: str, end: int, request: Request) -> None:
     """scipy crashes the process on an element of unknown type."""
     while (place := file.tell()) + 8 <= end:
         kind, size = struct.unpack(f"{order}II", file.read(8))
@@ -51,8 +54,22 @@ def _check_tags(file: BinaryIO, order: str, end: int) -> None:
         if kind not in _DATA_TYPES:
             raise ValueError(f"no element starts at byte {place:,}")
         if kind == _MATRIX:
-            _check_tags(file, order, min(place + 8 + size, end))
+            _check_tags(file, order, min(place + 8 + size, end), request)
+        elif kind == _COMPRESSED:
+            with TemporaryFile(dir=request.scratch) as unpacked:
+                length = _inflate(file, size, unpacked)
+                _check_tags(unpacked, order, length, request)
         file.seek(place + 8 + size + (0 if kind == _COMPRESSED else -size % 8))
+
+
+def _inflate(file: IO[bytes], size: int, target: IO[bytes]) -> int:
+    """scipy parses as it inflates, and so meets damage before the checksum tells of it."""
+    inflater = zlib.decompressobj()
+    for done in range(0, size, _PIECE_BYTES):
+        target.write(inflater.decompress(file.read(min(_PIECE_BYTES, size - done))))
+    length = target.tell()
+    target.seek(0)
+    return length
 
 
 def _arrays(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, NDArray[Any]]]:

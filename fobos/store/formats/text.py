@@ -19,6 +19,9 @@ _PREFIXES = {"": 1, "m": 1e3, "milli": 1e3, "u": 1e6, "µ": 1e6, "μ": 1e6, "mic
 _PREFIXES |= {"n": 1e9, "nano": 1e9, "p": 1e12, "pico": 1e12}
 _SECONDS, _VOLTS, _AMPERES = "s|sec|seconds?", "v|volts?", r"(?<![\s_])a|amperes?"
 _TIME = re.compile(r"time|zeit|temps|x-axis|^t\b", re.IGNORECASE)
+_TIME_UNIT = re.compile(
+    rf"({_TIME.pattern})?( in)?[\s(\[/_]*({'|'.join(_PREFIXES)})({_SECONDS})[)\]]?", re.IGNORECASE
+)
 _SAMPLE_NUMBER = re.compile(r"^(x|sequence|samples?|points?)\b", re.IGNORECASE)
 _TRACE = re.compile(r"^trace", re.IGNORECASE)
 
@@ -30,7 +33,7 @@ class _Heading:
 
     def parts_of(self, units: str) -> float | None:
         """1000 for ms or mV; None if it names no such unit."""
-        pattern = rf"(?:^|[\s(\[/_])({'|'.join(_PREFIXES)})(?:{units})[)\]]?$"
+        pattern = rf"(?:^|^time(?!s)|[\s(\[/_])({'|'.join(_PREFIXES)})(?:{units})[)\]]?$"
         match = re.search(pattern, (self.unit or self.name).lower())
         return _PREFIXES[match[1]] if match else None
 
@@ -85,8 +88,8 @@ def read(path: Path, request: Request) -> Source:
 
 def _headings(table: Table) -> list[_Heading]:
     """From the last row of the header, or the last two if that has the units."""
-    width = table.shape[1]
-    last, before = (table.header[-row] if len(table.header) >= row else [] for row in (1, 2))
+    width, header = table.shape[1], _up_to_time_unit(table)
+    last, before = (header[-row] if len(header) >= row else [] for row in (1, 2))
     if len(last) < width:
         return [_Heading("", "")] * width
     units = "|".join([_SECONDS, _VOLTS, "a"])
@@ -96,6 +99,16 @@ def _headings(table: Table) -> list[_Heading]:
     if is_units and len(before) >= width:
         return [_Heading(*pair) for pair in zip(before[:width], last, strict=False)]
     return [_Heading(name, "") for name in last[:width]]
+
+
+def _up_to_time_unit(table: Table) -> list[list[str]]:
+    """A heading such as "Time (ms)" counts even if it has empty cells, or notes below it."""
+    for at, row in reversed(list(enumerate(table.header))):
+        if row and _TIME_UNIT.fullmatch(row[0]):
+            return [*table.header[:at], row + [""] * (table.shape[1] - len(row))]
+        if len(row) >= table.shape[1] and any(map(_TIME.search, row)):
+            break
+    return table.header
 
 
 def _is_channel(heading: _Heading) -> bool:

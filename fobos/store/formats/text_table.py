@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.errors import InputError
-from fobos.store.annotations import Line
+from fobos.store.annotations import LABEL_NAMES, Line
 
 _DELIMITERS = "\t;,| "
 _HEAD_LINES, _TELLING_CELLS = 200, 20
@@ -131,7 +131,8 @@ def _first_numbers(path: Path, rows: list[Line]) -> int:
         cells = rows[at][1]
         # A title may be a lone year, or start with one.
         is_title = len(cells) != width and (len(cells) == 1 or not all(map(is_number, cells)))
-        if not is_title:
+        # pandas numbers the columns that have no name.
+        if not is_title and not any(cell.lower() in LABEL_NAMES for cell in cells):
             break
     # A row with a fault in its first cell must not pass for a header.
     above = rows[at - 1][1] if at else []
