@@ -164,14 +164,25 @@ def _restored(source: Source, exported: Exported, added: Columns, options: Optio
         doubts = info.doubts + find_doubts(small, np.ones(source.count, bool))
         if not info.campaign:
             changes["fixed_input"] = _fixed_input(small)
-        elif not np.array_equal(small.get("labels", []), exported.columns.get("labels", [])):
-            doubts.append("The labels are not those of the capture. Import again without them.")
+        if not np.array_equal(small.get("labels", []), exported.columns.get("labels", [])):
+            doubts += _relabelling_doubts(info)
         changes["doubts"] = list(dict.fromkeys(doubts))
 
     blocks = [replace(block, dtype=exported.sample_type) for block in source.blocks]
     if exact := columns.pop("traces", None):
         blocks = [Block(source.name, len(exact), samples, exact.dtype, exact.__getitem__)]
     return _Content(info.model_copy(update=changes), blocks, samples, columns, exported.control)
+
+
+def _relabelling_doubts(info: RunInfo) -> list[str]:
+    if info.campaign:
+        return ["The labels are not those of the capture. Import again without them."]
+    return [
+        f"The {step.name} step came before these labels, so nothing shows that it treated the "
+        "classes alike. Import the first traces with the labels, and preprocess then."
+        for step in info.steps
+        if step.name in ("align", "outliers")
+    ]
 
 
 def _write(output: Path, content: _Content) -> None:

@@ -23,6 +23,8 @@ from fobos.store.run import CONTROL, Rows, Run
 from fobos.store.source import Source, decoding
 
 GROUP = "fobos"
+EXPORTED = "Exported by fobos"
+"""The mark in a format that has room for one."""
 
 
 def record_path(traces: Path) -> Path:
@@ -31,6 +33,17 @@ def record_path(traces: Path) -> Path:
 
 def record_beside(traces: Path) -> Path | None:
     return record_path(traces) if record_path(traces).is_file() else None
+
+
+def is_record(path: Path) -> bool:
+    return path.name.endswith(f".{GROUP}.h5") and path.is_file()
+
+
+def lost_record_doubt(traces: Path) -> str:
+    return (
+        f"{record_path(traces).name} is missing, and with it the run's control, timing and "
+        "doubts. Put it beside the traces, and import again."
+    )
 
 
 @dataclass(frozen=True)

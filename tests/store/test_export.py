@@ -73,6 +73,10 @@ def test_nor_can_losing_the_record_or_changing_the_traces(cli, run, tmp_path):
     assert "out.trs.fobos.h5 is missing" in cli("import out.trs -o back.h5").err
     assert cli("ttest back.h5 --no-report").status == 3
 
+    cli("export run.h5 -o out")
+    (tmp_path / "out" / "powerTraces.npy.fobos.h5").unlink()
+    assert "powerTraces.npy.fobos.h5 is missing" in cli("import out -o back.h5 --force").err
+
     cli("export run.h5 -o out.ets")
     with h5py.File("out.ets", "r+") as file:
         file["traces"][399, 19] += 1
@@ -178,6 +182,13 @@ def test_forcing_removes_what_is_left_of_an_earlier_export_and_no_more(cli, run,
     cli("export --force -o out", imported(tmp_path, TRACES, name="bare"))
     assert not (tmp_path / "out" / "fvrchoicefile.txt").exists()
     assert (tmp_path / "out" / "notes.md").exists()
+
+
+def test_forcing_never_removes_a_file_of_the_user(cli, run):
+    Path("out").mkdir()
+    Path("out/dinFile.txt").write_text("mine")
+    cli("export run.h5 --force -o out").refused("dinFile.txt is not from an export")
+    assert [path.read_text() for path in Path("out").iterdir()] == ["mine"]
 
 
 def test_bad_outputs(cli, run):

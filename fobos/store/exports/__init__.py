@@ -9,6 +9,7 @@ from fobos.files import refuse_existing, sole_writer
 from fobos.progress import note
 from fobos.store.exports import ets, fobos_folder, npy, trs
 from fobos.store.exports.job import Job, Vectors
+from fobos.store.record import is_record
 from fobos.store.run import Run
 
 _WRITERS = {"npy": npy, "trs": trs, "ets": ets, "fobos": fobos_folder}
@@ -39,17 +40,24 @@ def export_run(
             if path.exists() and path.samefile(run.path):
                 raise InputError(f"{path} is the run itself; give the export another name")
             refuse_existing(path, force)
+        is_export = any(map(is_record, writer.files(output)))
         try:
             with ExitStack() as drafts:
                 writer.write(job := Job(run, drafts, vectors), output)
+                # These would pass for part of this export.
+                left = [p for p in writer.files(output) if p.exists() and p not in job.written]
+                if left and not is_export:
+                    raise InputError(
+                        f"{left[0]} is not from an export, but would pass for part of this one; "
+                        "move it, or give the export another name"
+                    )
         except BaseException:
             if is_new and format == "fobos":
                 with suppress(OSError):
                     output.rmdir()
             raise
-        # What is left of an earlier export would pass for part of this one.
-        for path in set(writer.files(output)) - set(job.written):
-            path.unlink(missing_ok=True)
+        for path in left:
+            path.unlink()
     if not job.is_exact:
         note(f"{output.name} has the samples rounded to float32; its record has them exactly.")
     return Export(output, format, len(run), int(run.samples), job.written)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fobos.store.exports.job import Job, Vectors
 from fobos.store.exports.npy import write_header
-from fobos.store.record import record_path
+from fobos.store.record import EXPORTED, record_path
 from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT
 
 _TRACES, _CLASSES, _CONFIG = "powerTraces.npy", "fvrchoicefile.txt", "acquisitionConfig.json"
@@ -47,6 +47,7 @@ def write(job: Job, output: Path) -> None:
         "samplesPerTrace": int(run.samples),
         "samplingFreq": rate and rate / 1e6,
         "DUTClk": clock and clock / 1e6,
+        "comment": EXPORTED,
     }
     known = {key: value for key, value in config.items() if value}
     job.draft(output / _CONFIG).write_text(json.dumps(known, indent=4) + "\n")

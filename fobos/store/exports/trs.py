@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fobos.store.exports.job import Job
-from fobos.store.formats.trs import EXPORTED, PARAMETERS
-from fobos.store.record import record_path
+from fobos.store.formats.trs import PARAMETERS
+from fobos.store.record import EXPORTED, record_path
 from fobos.store.run import Run
 
 _CODINGS = {"i1": 0x01, "<i2": 0x02, "<i4": 0x04, "<f4": 0x14}

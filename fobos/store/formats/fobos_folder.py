@@ -10,6 +10,7 @@ from fobos.errors import InputError
 from fobos.files import read_text
 from fobos.store.annotations import as_matrix, read_hex_lines, read_labels
 from fobos.store.formats import npy
+from fobos.store.record import EXPORTED, lost_record_doubt
 from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT, Columns, Request, Source
 
 # The names that FOBOS 1 to 3 use. Vectors and classes may also lie in the project's folder.
@@ -55,7 +56,7 @@ def read(path: Path, request: Request) -> Source:
     if "inputs/din" in source.columns:
         source.columns |= _block_cipher_fields(source.columns)
     if (file := path / _CONFIG).is_file():
-        _read_rates(file, source)
+        _read_config(file, source)
     return source
 
 
@@ -70,7 +71,7 @@ def _block_cipher_fields(columns: Columns) -> Columns:
     return fields
 
 
-def _read_rates(file: Path, source: Source) -> None:
+def _read_config(file: Path, source: Source) -> None:
     source.files.append(file)
     try:  # some notebooks append text to it
         config = json.JSONDecoder().raw_decode(read_text(file).lstrip())[0]
@@ -79,6 +80,8 @@ def _read_rates(file: Path, source: Source) -> None:
         source.notes.append(f"{file.name} was not understood, so the rates are unknown.")
         return
     source.sample_rate_hz, source.clock_hz = (rate if 0 < rate < 1e15 else None for rate in rates)
+    if config.get("comment") == EXPORTED and not source.record:
+        source.doubts.append(lost_record_doubt(source.files[0]))
 
 
 def _first_file(folder: Path, names: tuple[str, ...]) -> Path | None:

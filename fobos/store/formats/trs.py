@@ -11,7 +11,7 @@ import numpy as np
 from fobos.errors import InputError
 from fobos.store.annotations import as_labels
 from fobos.store.info import Channel
-from fobos.store.record import record_beside, record_path
+from fobos.store.record import EXPORTED, lost_record_doubt, record_beside
 from fobos.store.source import (
     CIPHERTEXT,
     KEY,
@@ -25,7 +25,6 @@ from fobos.store.source import (
 )
 
 PARAMETERS = {"INPUT": PLAINTEXT, "OUTPUT": CIPHERTEXT, "KEY": KEY, "TVLA:SET_INDEX": "labels"}
-EXPORTED = "Exported by fobos"
 _ALIASES = {"PLAINTEXT": PLAINTEXT, "CIPHERTEXT": CIPHERTEXT}
 _TYPES = {"BYTE": "u1", "SHORT": "<i2", "INT": "<i4", "LONG": "<i8", "FLOAT": "<f4"}
 _TYPES |= {"DOUBLE": "<f8", "BOOL": "u1"}
@@ -56,10 +55,7 @@ def read(path: Path, request: Request) -> Source:
     if "labels" in source.columns:
         source.columns["labels"] = as_labels(source.columns["labels"], f"{path}: TVLA:SET_INDEX")
     if header.get("DESCRIPTION", "").startswith(EXPORTED) and not source.record:
-        source.doubts.append(
-            f"{record_path(path).name} is missing, and with it the run's control, timing and "
-            "doubts. Put it beside the traces, and import again."
-        )
+        source.doubts.append(lost_record_doubt(path))
     return source
 
 
