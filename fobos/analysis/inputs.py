@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fobos.analysis.targets import Target
 from fobos.ciphers.model import Bytes
 from fobos.errors import InputError
+from fobos.store.doubts import INPUTS
 from fobos.store.run import Run
 
 MOST_ROWS = 1 << 14  # in a batch, since what a target computes can outweigh short traces
@@ -60,7 +61,7 @@ class Inputs:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.kept: NDArray[np.bool_] | None = None
-        if run.info.fixed_input and run.labels is not None and run.labels.any():
+        if run.labels is not None and run.labels.any() and _has_fixed_input(run, run.labels):
             self.kept = run.labels.astype(bool)
         self.traces = len(run) if self.kept is None else int(self.kept.sum())
         self.left_out = len(run) - self.traces
@@ -82,6 +83,15 @@ class Inputs:
 
     def first(self) -> Batch:
         return next(self.batches([min(self.traces, 2)]))
+
+
+def _has_fixed_input(run: Run, labels: NDArray[np.uint8]) -> bool:
+    """In an import, it may be only the key that is fixed, while the plaintexts vary."""
+    if not run.info.fixed_input:
+        return False
+    first_two = np.flatnonzero(labels == 0)[:2]
+    pairs = [run.columns[name][first_two] for name in INPUTS if name in run.columns]
+    return bool(run.info.campaign) or not pairs or any((two == two[:1]).all() for two in pairs)
 
 
 def parse_key(key: str | bytes | None) -> Bytes | None:

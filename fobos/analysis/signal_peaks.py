@@ -16,6 +16,8 @@ from fobos.errors import InputError
 from fobos.progress import progress
 from fobos.store.run import Run, Summary
 
+_FEWEST_REPEATS = 10  # of a class; with fewer, ADC codes agree by chance and give an infinite SNR
+
 
 @dataclass(frozen=True)
 class SignalPeak:
@@ -73,6 +75,11 @@ def by_target(
             ratio.update(batch["traces"], classes(batch))
             reached(batch.rows.stop)
     result = ratio.result()
+    if result.traces - result.classes.max() < _FEWEST_REPEATS:
+        raise InputError(
+            f"{result.traces:,} traces in {result.classes.max():,} classes are too few to show the "
+            "noise; use more traces, or fewer classes with --model hamming-weight"
+        )
     peaks, fits = _peaks(result, known.words), known.key_fits()
     return Signal(peaks, result, target.name, name_of(model), fits, inputs.left_out, run.summary())
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fobos.analysis.assessment import Assessment, assess, judge_timing
 from fobos.analysis.inputs import Inputs, KnownValues
+from fobos.analysis.preprocessing.shifts import SHIFTS, shift_doubts
 from fobos.analysis.preprocessing.views import computed
 from fobos.analysis.preprocessing.windows import keep
 from fobos.analysis.targets import Model, Target, bit, leakage
@@ -74,11 +75,14 @@ def assess_specific(
     doubts = doubts if fits is False else []
     if judge_timing(run)[0] != "no-leakage":
         doubts += ["The run's own classes differ in timing, or may: see fobos ttest."]
+    view = run
+    if inputs.kept is not None:
+        view = keep(run, np.flatnonzero(inputs.kept), run.unchecked_info)
+    labels = (~chosen).astype(np.uint8)
+    if SHIFTS in view.columns:
+        doubts += shift_doubts(view.columns[SHIFTS][:], labels)
     info = run.unchecked_info
     info = info.model_copy(update={"doubts": [*info.doubts, *doubts]})
-
-    view = run if inputs.kept is None else keep(run, np.flatnonzero(inputs.kept), info)
-    labels = (~chosen).astype(np.uint8)
     column = computed(run.traces, labels.shape, labels.dtype, lambda rows, _: labels[rows])
     tested = assess([view.derived(info, {"labels": column}, {})], order, threshold)
     return SpecificAssessment(

@@ -7,6 +7,7 @@ import fobos
 from fobos.analysis import Target, recovery
 from fobos.ciphers import aes
 from tests.analysis.streams import KEY, aes_columns, stored
+from tests.support import imported
 
 HEX = KEY.tobytes().hex()
 UNKNOWN = ["key", "ciphertext"]
@@ -83,6 +84,14 @@ def test_the_fixed_class_is_left_out(tmp_path):
     columns["traces"][::2] = 5000
     found = fobos.cpa(stored(tmp_path / "run.h5", columns, fixed_input="digest"))
     assert (found.key, found.left_out, max(found.ranks)) == (HEX, 300, 300)
+
+
+def test_labels_alone_do_not_make_a_fixed_class(tmp_path):
+    columns = aes_columns(300)
+    np.save(texts := tmp_path / "texts.npy", columns["inputs/plaintext"])
+    run = imported(tmp_path, columns["traces"], np.arange(300) % 2, plaintext=texts, key=HEX)
+    found = fobos.cpa(run)
+    assert (found.key, found.left_out, found.result.traces) == (HEX, 0, 300)
 
 
 def test_long_traces_take_several_passes_to_one_result(tmp_path, monkeypatch):

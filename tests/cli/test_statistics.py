@@ -153,6 +153,7 @@ def test_a_wrong_key_does_not_make_a_leak_pass(cli):
 def test_each_trace_has_its_own_key_and_the_fixed_class_is_left_out(tmp_path):
     keys = np.random.default_rng(3).integers(0, 256, (TRACES, 16), np.uint8)
     columns = aes_columns(TRACES, key=keys) | {"labels": clean()["labels"]}
+    columns["inputs/plaintext"][columns["labels"] == 0] = 0
     run = stored(tmp_path / "run.h5", columns, fixed_input="digest")
     test = fobos.specific_ttest(run, byte=7, above=4)
     assert (test.verdict, test.orders[0].sample) == ("leakage", 7)
@@ -167,6 +168,12 @@ def test_a_target_without_a_key_reads_any_column(tmp_path):
     assert fobos.snr(run, lambda data: data["inputs/pdi"], model="bit-0").best.sample == 11
     with pytest.raises(fobos.InputError, match=r"has no nonce; it has .*pdi"):
         fobos.snr(run, lambda data: data["nonce"])
+
+
+def test_snr_needs_traces_that_share_a_class(cli):
+    run = stored(Path("few.h5"), clean(40))
+    cli("snr --target aes-sbox", run).refused("40 traces", "--model hamming-weight")
+    assert "no signal" in cli("snr --target aes-sbox --model hamming-weight --no-report", run).out
 
 
 def test_snr_by_target_and_by_labels(cli):

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.analysis import verdict
 from fobos.analysis.health import TOLERATED
 from fobos.analysis.preprocessing.matching import (
     MIN_WINDOW,
@@ -16,6 +15,7 @@ from fobos.analysis.preprocessing.matching import (
     shifted,
     usual_trace,
 )
+from fobos.analysis.preprocessing.shifts import SHIFTS, shift_doubts
 from fobos.analysis.preprocessing.views import (
     AnyRun,
     Indices,
@@ -28,7 +28,6 @@ from fobos.analysis.preprocessing.views import (
     with_traces,
 )
 from fobos.analysis.preprocessing.windows import sample_span
-from fobos.analysis.ttest import MIN_CLASS_SIZE, TTest
 from fobos.errors import InputError
 from fobos.store.info import Step
 from fobos.store.run import Remarks, Rows, Run
@@ -94,7 +93,7 @@ def align(run: AnyRun, window: slice | None, max_shift: int | None, reference: R
         f"{stop - 1:,} of trace {reference.recorded_rows[0]:,} of {reference.path.name}.",
     )
     column = computed(run.traces, (len(run),), np.int32, lambda rows, _: own.of(rows).shifts)
-    return with_traces(run, recorded(run, step), move, check, {"shifts": column})
+    return with_traces(run, recorded(run, step), move, check, {SHIFTS: column})
 
 
 def _limits(
@@ -133,20 +132,5 @@ def _remarks(matches: Matches, run: Run, rows: Indices) -> Remarks:
             "reference trace, or test without alignment."
         )
     if run.labels is not None:
-        test = TTest(order=2)
-        test.update(shifts[:, None], run.labels[rows])
-        if min(test.counts) >= MIN_CLASS_SIZE:
-            result = test.result()
-            if min(verdict.peak_chance(result, order) for order in (1, 2)) < verdict.PASS_CHANCE:
-                fixed, random = (
-                    f"{mean:.2f} (deviation {deviation:.2f})"
-                    for mean, deviation in zip(
-                        result.means.flat, result.deviations.flat, strict=True
-                    )
-                )
-                doubts.append(
-                    f"Alignment treated the classes differently: fixed traces were {fixed} "
-                    f"samples late and random ones {random}. It may have removed a timing leak; "
-                    "test without it."
-                )
+        doubts += shift_doubts(shifts, run.labels[rows])
     return Remarks(notes, doubts)

@@ -56,6 +56,23 @@ def test_a_timing_leak_is_not_aligned_away(cli, tmp_path, late):
         assert verdict == "inconclusive" and "treated the classes differently" in words
 
 
+def test_nor_is_it_for_classes_that_are_made_later(cli, tmp_path):
+    np.save("labels.npy", LABELS)
+    np.save("texts.npy", np.column_stack([LABELS, np.arange(COUNT) % 2]))
+    run = imported(tmp_path, delayed(LABELS * 3) + noise(), plaintext="texts.npy")
+    with fobos.open(run) as source:
+        aligned = source.align()[:, 20:180]
+        late, fair = (
+            fobos.specific_ttest(aligned, lambda data: data["plaintext"], byte=byte, bit=0)
+            for byte in (0, 1)
+        )
+        fobos.export(aligned, "out.npy")
+    assert (late.verdict, fair.verdict) == ("inconclusive", "no-leakage")
+    cli("import out.npy --labels labels.npy -o back.h5")
+    verdict, words = judged(cli, "back.h5")
+    assert verdict == "inconclusive" and "came before these labels" in words
+
+
 @pytest.mark.parametrize(
     ("rows", "verdict", "words"),
     [
