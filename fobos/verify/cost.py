@@ -15,11 +15,10 @@ from fobos.vectors.recipe import Operation, Recipe, SizedChoice
 from fobos.vectors.source import VectorSource
 from fobos.verify.known_answers import check_known_answers
 from fobos.verify.scripts import Script, run_scripts
-from fobos.verify.timing import cycles_per_block
+from fobos.verify.timing import MEASURED_BLOCKS, cycles_per_block
 
 _USUAL_PLACEMENTS = 3
 _MAX_PLACEMENTS = 100
-_BLOCKS = 16, 32  # both long enough to fill any pipeline
 
 
 class Timing(Record):
@@ -118,13 +117,13 @@ def _random_bits_per_block(simulator: Simulator) -> float:
     core, words = simulator.core, []
     if not core.random_bits:
         return 0
-    for blocks in _BLOCKS:
+    for blocks in MEASURED_BLOCKS:
         name, encryption = f"a message of {blocks} blocks", Operation(kind="encrypt")
         recipe = Recipe(name=name, data=SizedChoice(blocks=blocks), operations=[encryption])
         operations = VectorSource(core, recipe, 0, True).batch(range(1)).operations
         (trial,) = run_scripts(simulator, [Script(name, as_messages(operations, core))])
         words.append(simulator.run(trial.stimulus).rdi_words)
-    return core.random_bits * (words[1] - words[0]) / (_BLOCKS[1] - _BLOCKS[0])
+    return core.random_bits * (words[1] - words[0]) / (MEASURED_BLOCKS[1] - MEASURED_BLOCKS[0])
 
 
 def _timing(core: Core, placements: int, bits_per_cycle: float | None, luts: int) -> Timing:

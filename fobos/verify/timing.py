@@ -12,14 +12,14 @@ from fobos.vectors.protocol import Aead, Kind, as_messages
 from fobos.vectors.source import Vectors
 from fobos.verify.scripts import Script, run_scripts
 
-_BLOCKS = 16, 32  # both long enough to fill any pipeline
+MEASURED_BLOCKS = 16, 32  # both long enough to fill any pipeline
 
 
 def cycles_per_block(simulator: Simulator) -> float:
     """What one more block of a long message costs when encrypting."""
     cipher = simulator.core.model
     scripts = []
-    for blocks in _BLOCKS:
+    for blocks in MEASURED_BLOCKS:
         sizes = cipher.key_bytes, cipher.nonce_bytes, 0, blocks * cipher.block_bytes
         key, nonce, ad, plaintext = (np.arange(size).astype(np.uint8)[None] for size in sizes)
         encryption = Aead(
@@ -28,7 +28,7 @@ def cycles_per_block(simulator: Simulator) -> float:
         messages = as_messages([encryption], simulator.core)
         scripts.append(Script(f"a message of {blocks} blocks", messages))
     short, long = (trial.busy_cycles for trial in run_scripts(simulator, scripts))
-    return float((long - short) / (_BLOCKS[1] - _BLOCKS[0]))
+    return float((long - short) / (MEASURED_BLOCKS[1] - MEASURED_BLOCKS[0]))
 
 
 def find_phases(vectors: Vectors, moved_at: Mapping[Bus, NDArray[np.int64]]) -> list[Phase]:
