@@ -40,8 +40,9 @@ def known_answers(core: Core, path: Path | None = None) -> list[Case]:
         messages = read_messages(path)
         return [_published(index, messages) for index in range(len(messages))]
     operations = _from_model(core) if path is None else read_answers(answer_file(path))
-    if any(isinstance(one, Aead) and not one.tag.size for one in operations):
-        raise InputError(f"{path} has answers without a tag; for a block cipher, set `cipher`")
+    for number, one in enumerate(operations, start=1):
+        if isinstance(one, Aead) and not one.tag.size:
+            raise InputError(f"{path}: case {number} has no tag; for a block cipher, set `cipher`")
     return [_both_ways(index, operation, core) for index, operation in enumerate(operations)]
 
 

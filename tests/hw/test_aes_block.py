@@ -72,7 +72,7 @@ def test_a_recipe_that_needs_a_mode_is_refused(cli, recipe, cause):
 def test_answers_of_the_other_kind_are_refused(cli):
     answers = ROOT / "vectors/known-answers"
     cli("core check aes-128 --kat", answers / "aes-gcm.json").refused("each case needs")
-    cli("core check ascon-128 --kat", answers / "aes-128.json").refused("without a tag")
+    cli("core check ascon-128 --kat", answers / "aes-128.json").refused("has no tag")
 
 
 @pytest.mark.slow
