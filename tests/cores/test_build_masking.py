@@ -129,7 +129,7 @@ def masked():
 
 GADGETS = {
     "dut.core.cipher.permutation.chi.masked.two.gadget": 64,
-    "dut.core.post.tag_check.gadget.masked.two.gadget": 32,
+    "dut.core.api.post.tag_check.gadget.masked.two.gadget": 32,
 }
 
 

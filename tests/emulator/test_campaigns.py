@@ -117,12 +117,9 @@ def test_the_command_serves_until_it_is_stopped(cli):
     cli("capture ascon-128 -n 8", *CAPTURE).refused("cannot be opened")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
-    ("core", "verdict"),
-    [
-        pytest.param("ascon-128", "leakage", marks=pytest.mark.slow),
-        pytest.param("ascon-128-masked", "no-leakage", marks=pytest.mark.long),
-    ],
+    ("core", "verdict"), [("ascon-128", "leakage"), ("ascon-128-masked", "no-leakage")]
 )
 def test_the_papers_2000_traces(tmp_path, core, verdict):
     bench, run, twin = (tmp_path / name for name in ("lab.toml", "run.h5", "virtual.h5"))

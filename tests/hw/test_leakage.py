@@ -16,7 +16,13 @@ def test_the_unprotected_core_leaks(tmp_path, recipe):
     assert assessed(tmp_path, "ascon-128", 2000, recipe=recipe).verdict == "leakage"
 
 
-@pytest.mark.parametrize("traces", [100_000, pytest.param(1_000_000, marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "traces",
+    [
+        pytest.param(100_000, marks=pytest.mark.slow),
+        pytest.param(1_000_000, marks=pytest.mark.long),
+    ],
+)
 def test_the_protected_core_passes_order_1_and_only_with_masks(tmp_path, traces):
     assert assessed(tmp_path, "ascon-128-masked", 2000, masks=False).verdict == "leakage"
     test = assessed(tmp_path, "ascon-128-masked", traces, order=2)
