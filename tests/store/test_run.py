@@ -32,6 +32,13 @@ def test_a_lab_run_of_format_1_opens_whole():
     assert not any("control" in reason for reason in fobos.ttest(RELEASED / "lab-1.h5").reasons)
 
 
+def test_a_preprocessed_run_of_format_1_opens_whole():
+    with fobos.open(RELEASED / "preprocessed-1.h5") as run:
+        assert (run.traces.shape, len(run.columns), len(run.info.steps)) == ((21, 40), 5, 6)
+        assert run.info.recorded_sample(1) == 24
+        assert run.traces[:].sum() == pytest.approx(-8340.73)
+
+
 def test_an_imported_run_of_format_1_opens_whole():
     with fobos.open(RELEASED / "imported-1.h5") as run:
         np.testing.assert_array_equal(run.traces, TRACES)
