@@ -1,16 +1,17 @@
-"""Speed as ratios to a peer, measured side by side: python -m tests.benchmarks OUT.json"""
+"""Speed as ratios, measured side by side: python -m tests.benchmarks OUT.json [MODULE...]"""
 
-import itertools
+import importlib
 import json
 import sys
 from pathlib import Path
 
-from tests.benchmarks import cpa, ttest
+MODULES = "ttest", "ttest_file", "cpa", "simulator", "capture", "lab"
 
-ratios = {}
-for name, ratio in itertools.chain(ttest.ratios(), cpa.ratios()):
-    print(f"{name}: {ratio:.2f}", flush=True)
-    ratios[name] = round(ratio, 2)
-output = Path(sys.argv[1])
-output.parent.mkdir(parents=True, exist_ok=True)
-output.write_text(json.dumps(ratios, indent=2) + "\n")
+output, *chosen = sys.argv[1:]
+figures = {}
+Path(output).parent.mkdir(parents=True, exist_ok=True)
+for module in chosen or MODULES:
+    for name, figure in importlib.import_module(f"tests.benchmarks.{module}").figures():
+        print(f"{name}: {figure:.3g}", flush=True)
+        figures[name] = float(f"{figure:.3g}")
+        Path(output).write_text(json.dumps(figures, indent=2) + "\n")
