@@ -7,12 +7,13 @@ from fobos.errors import CoreError, FobosError, InputError, LabError
 
 if TYPE_CHECKING:
     from fobos.api.analyse import power, ttest, write_figures, write_report
+    from fobos.api.built_ins import built_ins, copy_built_in, copy_example
     from fobos.api.campaigns import acquire, write_vectors
     from fobos.api.core_check import check_core
-    from fobos.api.core_init import copy_example, init_core
+    from fobos.api.core_init import init_core
     from fobos.api.cores import build_core, built_in_cores
     from fobos.api.cost import core_cost
-    from fobos.api.demonstration import demo
+    from fobos.api.demo import demo
     from fobos.api.lab import doctor, emulate
     from fobos.api.locate import locate
     from fobos.api.opening import align, info, open
@@ -32,7 +33,9 @@ _HOMES = {
     "write_vectors": "campaigns",
     "build_core": "cores",
     "check_core": "core_check",
-    "copy_example": "core_init",
+    "built_ins": "built_ins",
+    "copy_built_in": "built_ins",
+    "copy_example": "built_ins",
     "init_core": "core_init",
     "core_cost": "cost",
     "doctor": "lab",
@@ -43,7 +46,7 @@ _HOMES = {
     "align": "opening",
     "watch": "watching",
     "built_in_cores": "cores",
-    "demo": "demonstration",
+    "demo": "demo",
     "import_traces": "runs",
     "export": "runs",
     "run_study": "study",
@@ -63,8 +66,10 @@ __all__ = [
     "bivariate",
     "build_core",
     "built_in_cores",
+    "built_ins",
     "check_core",
     "chi2",
+    "copy_built_in",
     "copy_example",
     "core_cost",
     "cpa",

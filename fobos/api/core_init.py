@@ -1,15 +1,13 @@
-"""Starting on a core of one's own: describing its folder, or copying an example."""
+"""Describing the folder of a core of one's own."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from fobos.api.arguments import checked
 from fobos.cores.discovery.survey import survey
-from fobos.cores.discovery.tree import files_under
 from fobos.errors import InputError
 from fobos.files import refuse_existing, replacing, sole_writer
-from fobos.paths import DATA
 
 
 @dataclass(frozen=True)
@@ -42,22 +40,6 @@ def init_core(
             file.write_text(draft.toml(), encoding="utf-8")
     to_set = {key: draft.request(key) for key in draft.doubts}
     return NewCore(path, draft.values, draft.choices, to_set, draft.synthesis_error)
-
-
-@checked
-def copy_example(
-    language: Literal["verilog", "vhdl"], folder: Path, *, force: bool = False
-) -> list[Path]:
-    """Copies the tutorial's core and its known answers into `folder`, and returns the new files."""
-    example = DATA / "hw" / "examples" / language
-    copies = {folder / path.relative_to(example): path for path in files_under(example)}
-    with sole_writer(folder):
-        for copy in copies:
-            refuse_existing(copy, force)
-        for copy, original in copies.items():
-            with replacing(copy) as draft:
-                draft.write_bytes(original.read_bytes())
-    return list(copies)
 
 
 def _find(design: Path, folder: Path) -> Path:

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from fobos.api.arguments import checked
 from fobos.cores.boards.description import Board, Link, Role, load_board
 from fobos.cores.boards.design import Device, Settings, controller_design, dut_design
 from fobos.cores.boards.products import Product, make_product
@@ -12,7 +13,8 @@ from fobos.cores.description import Core, load_core
 from fobos.cores.gateware import RdiSource
 from fobos.errors import InputError
 from fobos.files import refuse_existing, replacing, sole_writer, validate
-from fobos.paths import DATA
+from fobos.paths import built_in_files
+from fobos.quantities import Baud, Megahertz
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,10 @@ class Build:
 
 
 def built_in_cores() -> list[Core]:
-    return [load_core(name) for name in sorted(p.stem for p in DATA.glob("hw/cores/*/*.toml"))]
+    return [load_core(path) for path in built_in_files("core").values()]
 
 
+@checked
 def build_core(
     core: str | Path,
     board: str,
@@ -36,8 +39,8 @@ def build_core(
     role: Role | None = None,
     rdi: RdiSource = "prng",
     link: Link | None = None,
-    baud: int = 3_000_000,
-    clock_mhz: float = 10,
+    baud: Baud = 3_000_000,
+    clock_mhz: Megahertz = 10,
     device: Device | None = None,
     force: bool = False,
 ) -> Build:

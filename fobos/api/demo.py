@@ -1,6 +1,5 @@
 """The demo campaign: an unprotected and a protected core, from Verilog to report."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +7,8 @@ from fobos.analysis.assessment import Assessment
 from fobos.analysis.power import Power
 from fobos.analysis.verdict import Verdict
 from fobos.api.analyse import write_report
+from fobos.api.arguments import checked
+from fobos.api.results import ShownAssessment, ShownPower
 from fobos.errors import FobosError
 from fobos.study.plan import plan_study
 from fobos.study.results import run_plan
@@ -16,24 +17,34 @@ from fobos.study.results import run_plan
 @dataclass(frozen=True)
 class Outcome:
     title: str
-    assessment: Assessment
+    assessment: ShownAssessment
     expected: Verdict
     report: Path
-    power: Power | None
+    power: ShownPower | None
 
 
-def run_demo(folder: Path, force: bool) -> Iterator[Outcome]:
-    """Runs already in the folder are kept, unless `force`."""
+@checked
+def demo(folder: str | Path = "fobos-demo", *, force: bool = False) -> list[Outcome]:
+    """Assesses an unprotected and a protected core. Runs in the folder are kept, unless `force`.
 
-    def reported(test: Assessment, name: str) -> Path:
-        return write_report(test, folder / f"{name}.html", force)
+    A verdict other than the expected one is an error.
+    """
 
-    for one in run_plan(plan_study("demo"), folder, afresh=force).outcomes:
+    def reported(
+        title: str, name: str, test: Assessment, expected: Verdict, power: Power | None = None
+    ) -> Outcome:
+        report = write_report(test, Path(folder, f"{name}.html"), force)
+        if test.verdict != expected:
+            raise FobosError(f"{title} gave {test.verdict}, not {expected}; see {report}")
+        shown = power and ShownPower.of(power)
+        return Outcome(title, ShownAssessment.of(test), expected, report, shown)
+
+    outcomes = []
+    for one in run_plan(plan_study("demo"), Path(folder), afresh=force).outcomes:
         if one.errors or not one.ttest:
             raise FobosError(" ".join(one.errors))
-        yield Outcome(
-            one.name, one.ttest, one.job.expected, reported(one.ttest, one.name), one.power
-        )
-        if control := one.control:
-            report = reported(control, f"{one.name}-masks-off")
-            yield Outcome(f"{one.name}, masks off", control, "leakage", report, None)
+        outcomes.append(reported(one.name, one.name, one.ttest, one.job.expected, one.power))
+        if one.control:
+            names = f"{one.name}, masks off", f"{one.name}-masks-off"
+            outcomes.append(reported(*names, one.control, "leakage"))
+    return outcomes

@@ -5,7 +5,7 @@ import traceback
 
 import click
 
-from fobos.cli import analyse, campaigns, cores, lab, locate, runs, statistics, studies
+from fobos.cli import analyse, built_ins, campaigns, cores, lab, locate, runs, statistics, studies
 from fobos.cli.common import ERROR_STATUS
 from fobos.errors import FobosError
 
@@ -18,7 +18,7 @@ def fobos() -> None:
     """Tells whether a cipher core leaks, and what it costs in power. Start with: fobos demo"""
 
 
-for module in analyse, campaigns, cores, lab, locate, runs, statistics, studies:
+for module in analyse, built_ins, campaigns, cores, lab, locate, runs, statistics, studies:
     for command in module.COMMANDS:
         fobos.add_command(command)
 

@@ -7,7 +7,6 @@ import click
 
 import fobos
 from fobos.cli import common
-from fobos.errors import FobosError
 
 _traces_option = click.option(
     "-n", "--traces", type=common.count, required=True, metavar="N", help="The number of traces."
@@ -78,9 +77,7 @@ def demo(folder: Path, force: bool, as_json: bool) -> None:
 
     Runs that are already in the folder are reused, unless --force is given.
     """
-    from fobos.api.demo import run_demo
-
-    outcomes = list(run_demo(folder, force))
+    outcomes = fobos.demo(folder, force=force)
     lines, results = [], []
     for outcome in outcomes:
         test, power = outcome.assessment, outcome.power
@@ -97,9 +94,6 @@ def demo(folder: Path, force: bool, as_json: bool) -> None:
         result = {"core": outcome.title, "verdict": test.verdict, "report": outcome.report}
         results.append(result | {"power": power and vars(power)})
     common.show(as_json, {"results": results}, lines)
-    for outcome in outcomes:
-        if outcome.assessment.verdict != outcome.expected:
-            raise FobosError(f"{outcome.title} should have given {outcome.expected}")
 
 
 COMMANDS = [demo, capture, vectors]

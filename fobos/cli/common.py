@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 ERROR_STATUS = 2
 
+PATH = click.Path(path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 

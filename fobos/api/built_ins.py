@@ -1,0 +1,102 @@
+"""Listing what comes with fobos, and copying it out to edit."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from fobos.api.arguments import checked
+from fobos.errors import InputError
+from fobos.files import read_table, read_text, refuse_existing, replacing, sole_writer
+from fobos.paths import DATA, Kind, built_in_files, hint
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    kind: Kind
+    name: str
+    summary: str
+
+
+@dataclass(frozen=True)
+class Copy:
+    path: Path
+    """What to give in place of the built-in's name."""
+    files: list[Path]
+
+
+@checked
+def built_ins(kind: Kind | None = None) -> list[BuiltIn]:
+    """Of one kind, or of all."""
+    return [
+        BuiltIn(each, name, _summary(each, path))
+        for each in ([kind] if kind else get_args(Kind))
+        for name, path in built_in_files(each).items()
+    ]
+
+
+def _summary(kind: Kind, path: Path) -> str:
+    """A title, or else how the file's opening comment begins."""
+    if kind == "study":
+        return str(read_table(path)["title"])
+    if kind == "core":
+        return read_text(path).partition("\n")[0].strip("# .")
+    if kind == "notebook":
+        return str(json.loads(read_text(path))["cells"][0]["source"][0]).strip("# \n")
+    comment = read_text(path).replace("\n# ", " ").removeprefix("# ")
+    return re.split(r"(?<!\bal)\.\s", comment)[0]
+
+
+@checked
+def copy_built_in(
+    kind: Kind, name: str, output: Path | None = None, *, force: bool = False
+) -> Copy:
+    """A core becomes a folder with all of its sources, and anything else one file.
+
+    The copy is my-NAME unless given, since a bare NAME goes on meaning the built-in.
+    """
+    original = built_in_files(kind).get(name)
+    if original is None:
+        raise InputError(f"{name!r} is not a built-in {kind}{hint(kind, name)}")
+    if kind == "core":
+        folder = output or Path(f"my-{name}")
+        return Copy(folder, _write(folder, _core_files(original, folder), force))
+    usual = Path(f"my-{original.name}")
+    path = output / usual if output and output.is_dir() else output or usual
+    return Copy(path, _write(path, {path: original.read_bytes()}, force))
+
+
+def _core_files(original: Path, folder: Path) -> dict[Path, bytes]:
+    """Without `name`, so that results carry the folder's name and never the built-in's."""
+    from fobos.cores.description import load_core  # the cipher models are slow to load
+
+    sources = {f"{path.parent.name}/{path.name}": path for path in load_core(original).sources}
+    listed = "".join(f'  "{place}",\n' for place in sources)
+    text = re.sub(r"(?m)^name = .*\n", "", read_text(original))
+    text = re.sub(r"(?ms)^sources = \[.*?\]", f"sources = [\n{listed}]", text)
+    copies = {folder / place: path.read_bytes() for place, path in sources.items()}
+    return copies | {folder / "core.toml": text.encode()}
+
+
+@checked
+def copy_example(
+    language: Literal["verilog", "vhdl"], folder: Path, *, force: bool = False
+) -> list[Path]:
+    """Copies the tutorial's core and its known answers into `folder`, and returns the new files."""
+    example = DATA / "hw" / "examples" / language
+    files = sorted(filter(Path.is_file, example.rglob("*")))
+    copies = {folder / path.relative_to(example): path.read_bytes() for path in files}
+    return _write(folder, copies, force)
+
+
+def _write(output: Path, contents: Mapping[Path, bytes], force: bool) -> list[Path]:
+    """As new files, so that those from a read-only installation can be edited."""
+    with sole_writer(output):
+        for path in contents:
+            refuse_existing(path, force)
+        for path, content in contents.items():
+            with replacing(path) as draft:
+                draft.write_bytes(content)
+    return list(contents)

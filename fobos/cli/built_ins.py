@@ -1,0 +1,73 @@
+"""fobos list, fobos copy"""
+
+import itertools
+import shlex
+from typing import Any, get_args
+
+import click
+
+import fobos
+from fobos.cli import common
+from fobos.cli.command import command
+from fobos.paths import Kind
+
+_PLURALS = {"core": "cores", "recipe": "recipes", "bench": "benches", "study": "studies"}
+_PLURALS |= {"notebook": "notebooks"}
+_NEXT = {
+    "core": "fobos core check {}",
+    "recipe": "fobos capture ascon-128 --recipe {} -n 2000 -o run.h5",
+    "bench": "fobos capture ascon-128 --bench {} -n 2000 -o run.h5",
+    "study": "fobos study {} -o results",
+    "notebook": "jupyter lab {}",
+}
+
+
+class _Kinds(click.Choice[str]):
+    """In the singular or the plural."""
+
+    def normalize_choice(self, choice: str, ctx: click.Context | None) -> str:
+        singulars = {plural: kind for kind, plural in _PLURALS.items()}
+        return singulars.get(choice.lower(), choice.lower())
+
+
+_KIND = _Kinds(get_args(Kind))
+
+
+@command("fobos list", "fobos list recipes", name="list")
+@click.argument("kind", metavar="[KIND]", type=_KIND, required=False)
+@common.json_option
+def list_built_ins(kind: Kind | None, as_json: bool) -> None:
+    """List the built-in cores, recipes, benches, studies and notebooks.
+
+    A command takes such a name wherever it takes such a file.
+    """
+    found = fobos.built_ins(kind)
+    lines = []
+    for each, group in itertools.groupby(found, lambda one: one.kind):
+        summaries = common.as_lines({one.name: one.summary for one in group})
+        lines += [f"{_PLURALS[each].capitalize()}:", *(f"  {line}" for line in summaries), ""]
+    lines.append(f"To edit one: fobos copy {kind or 'KIND'} NAME")
+    common.show(as_json, {"built_ins": [vars(one) for one in found]}, lines)
+
+
+@command("fobos copy core ascon-128-masked", "fobos copy bench lab -o lab.toml")
+@click.argument("kind", metavar="KIND", type=_KIND)
+@click.argument("name")
+@click.option(
+    "-o", "--output", type=common.PATH, show_default="my-NAME", help="The file, or a core's folder."
+)
+@common.force_option
+@common.json_option
+def copy(as_json: bool, **options: Any) -> None:
+    """Copy a built-in core, recipe, bench, study or notebook, to edit.
+
+    NAME is one from fobos list. A core's folder gets all its sources, gadgets and API shell
+    included. Give commands the copy's path: a bare NAME goes on meaning the built-in.
+    """
+    made = fobos.copy_built_in(**options)
+    count = f", with {len(made.files)} files" if len(made.files) > 1 else ""
+    use = _NEXT[options["kind"]].format(shlex.quote(str(made.path)))
+    common.show(as_json, vars(made), [f"Wrote {made.path}{count}", f"Edit it, and then: {use}"])
+
+
+COMMANDS = [list_built_ins, copy]
