@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import inspect
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,6 +17,8 @@ from fobos.paths import cache_folder
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_this_thread = threading.local()
 
 
 def kernel(function: Function) -> Function:
@@ -47,10 +50,18 @@ def _digest(packages: frozenset[Path]) -> str:
 
 
 def thread_count() -> int:
-    """The cores this process may use, unless NUMBA_NUM_THREADS says otherwise."""
-    return int(numba.config.NUMBA_NUM_THREADS)
+    """The cores this process may use, unless NUMBA_NUM_THREADS says otherwise. A job has 1."""
+    return 1 if getattr(_this_thread, "in_job", False) else int(numba.config.NUMBA_NUM_THREADS)
+
+
+def as_job(function: Callable[[Item], Result], item: Item) -> Result:
+    """For a thread of a pool, whose other threads keep the other cores busy."""
+    _this_thread.in_job = True
+    return function(item)
 
 
 def map_on_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    if thread_count() == 1:
+        return list(map(function, items))
     with ThreadPoolExecutor(thread_count()) as pool:
         return list(pool.map(function, items))

@@ -1,5 +1,6 @@
 """All that a verdict needs of a campaign's traces, gathered batch by batch."""
 
+import functools
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -26,6 +27,23 @@ class Part:
     overruns: int = 0
     """The traces that ran longer than was recorded."""
 
+    @classmethod
+    def of(
+        cls,
+        order: int,
+        traces: NDArray[Any],
+        labels: NDArray[Any],
+        durations: NDArray[Any] | None,
+        longest: float | None,
+    ) -> Self:
+        """`longest` is the duration that the samples cover, if known."""
+        part = cls(TTest(order))
+        part.samples.update(traces, labels)
+        if durations is not None:
+            part.durations.update(durations[:, None], labels)
+            part.overruns = int((durations > longest).sum()) if longest else 0
+        return part
+
     def __len__(self) -> int:
         return sum(self.samples.counts)
 
@@ -40,6 +58,13 @@ class Part:
 def result_of(test: TTest) -> TTestResult | None:
     """None if a class is too small to test."""
     return test.result() if min(test.counts) >= MIN_CLASS_SIZE else None
+
+
+@functools.cache
+def _growth_points(planned: int) -> frozenset[int]:
+    last = max(planned, 1)
+    points = np.geomspace(min(_FIRST_GROWTH_POINT, last), last, _GROWTH_POINTS)
+    return frozenset(map(round, points.tolist()))
 
 
 class Evidence:
@@ -58,6 +83,19 @@ class Evidence:
     def whole(self) -> Part:
         return self.halves[0] + self.halves[1]
 
+    @staticmethod
+    def cuts(planned: int, traces: range) -> list[range]:
+        """Those traces in pieces that `add` takes: none crosses the half or a point of growth."""
+        inside = [stop for stop in {*_growth_points(planned), planned // 2} if stop in traces]
+        ends = sorted({traces.start, *inside, traces.stop})
+        return [range(start, stop) for start, stop in itertools.pairwise(ends)]
+
+    def add(self, part: Part) -> None:
+        """The part of the next piece."""
+        self.halves[len(self) >= self.planned // 2] += part
+        if len(self) in _growth_points(self.planned) and (result := result_of(self.whole.samples)):
+            self.growth[len(self)] = np.abs(result.t).max(axis=1)
+
     def update(
         self,
         traces: NDArray[Any],
@@ -65,19 +103,11 @@ class Evidence:
         durations: NDArray[Any] | None,
         longest: float | None,
     ) -> None:
-        """Adds the next traces. `longest` is the duration that their samples cover, if known."""
-        first, last = len(self), max(self.planned, 1)
-        points = np.geomspace(min(_FIRST_GROWTH_POINT, last), last, _GROWTH_POINTS).round()
-        stops = {int(point) - first for point in [*points, self.planned // 2]}
-        cuts = sorted({0, len(traces), *(stop for stop in stops if 0 < stop < len(traces))})
-        for start, stop in itertools.pairwise(cuts):
-            half, rows = self.halves[first + start >= self.planned // 2], slice(start, stop)
-            half.samples.update(traces[rows], labels[rows])
-            if durations is not None:
-                half.durations.update(durations[rows, None], labels[rows])
-                half.overruns += int((durations[rows] > longest).sum()) if longest else 0
-            if first + stop in points and (result := result_of(self.whole.samples)):
-                self.growth[first + stop] = np.abs(result.t).max(axis=1)
+        first = len(self)
+        for cut in self.cuts(self.planned, range(first, first + len(traces))):
+            rows = slice(cut.start - first, cut.stop - first)
+            own = None if durations is None else durations[rows]
+            self.add(Part.of(self.order, traces[rows], labels[rows], own, longest))
 
     def replanned(self, planned: int) -> "Evidence":
         """As much of it as a campaign of that length can go on from. A half cannot be split."""

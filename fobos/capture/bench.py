@@ -24,7 +24,7 @@ class Bench(Protocol):
     batch_size: int
     """A batch never crosses a multiple of this."""
     repeatable: bool
-    """Whether a vector always gives the same trace."""
+    """Whether a vector always gives the same trace. Then batches are measured side by side."""
 
     def measure(self, vectors: Vectors) -> Columns:
         """At least `traces` and `outputs/do`, as docs/run-file.md describes them."""

@@ -1,26 +1,34 @@
 """The one acquisition loop: vectors, bench, check, commit."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Generator, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from fobos.capture.bench import Bench, Columns
+from fobos.capture.bench import Bench, Columns, joined
 from fobos.errors import CoreError, FobosError, InputError
 from fobos.progress import note, progress
 from fobos.store.run import Run
 from fobos.store.writer import RunWriter, creating, resize
 from fobos.vectors.sharing import first_difference
 from fobos.vectors.source import VectorSource
+from fobos.workers import spread
+
+_COMMIT_INTERVAL_S = 0.25
+_COMMIT_BYTES = 1 << 24
 
 
 def start_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> None:
     """Replaces `path` only once the bench has given a right answer."""
-    first = measure(source, bench, range(min(traces, bench.batch_size)))
-    with creating(path, bench.info, traces, first, bench.control) as writer:
-        writer.commit(first)
-    _fill(source, bench, path, traces)
+    with closing(_measured(source, bench, range(traces))) as batches:
+        first = next(batches)
+        with creating(path, bench.info, traces, first, bench.control) as writer:
+            writer.commit(first)
+        del first  # it may be large
+        _fill(source, bench, batches, path, traces)
 
 
 def resume_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> None:
@@ -28,31 +36,49 @@ def resume_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> N
         _check_same_campaign(run, source, bench)
         if len(run) > traces or len(run) == run.planned == traces:
             return
-        planned = run.planned
+        done, planned = len(run), run.planned
     if planned != traces:
         resize(path, traces)
-    _fill(source, bench, path, traces)
+    with closing(_measured(source, bench, range(done, traces))) as batches:
+        _fill(source, bench, batches, path, traces)
 
 
-def feed(
-    source: VectorSource, bench: Bench, traces: range, take: Callable[[Columns], None]
+def in_batches(traces: range, size: int) -> Iterator[range]:
+    """None crosses a multiple of `size`."""
+    for first in range(traces.start - traces.start % size, traces.stop, size) if traces else ():
+        yield range(max(first, traces.start), min(first + size, traces.stop))
+
+
+def _measured(source: VectorSource, bench: Bench, traces: range) -> Generator[Columns, None, None]:
+    job, batches = partial(measure, source, bench), in_batches(traces, bench.batch_size)
+    yield from spread(job, batches) if bench.repeatable else map(job, batches)
+
+
+def _fill(
+    source: VectorSource, bench: Bench, batches: Iterator[Columns], path: Path, traces: int
 ) -> None:
-    """Hands those traces on in batches, each once its outputs have been checked."""
-    start = traces.start
-    with progress(f"Capturing {source.core.name}", traces.stop, start) as reached:
-        while start < traces.stop:
-            stop = min(start - start % bench.batch_size + bench.batch_size, traces.stop)
-            take(measure(source, bench, range(start, stop)))
-            reached(start := stop)
-
-
-def _fill(source: VectorSource, bench: Bench, path: Path, traces: int) -> None:
     with closing(RunWriter(path)) as writer:
         try:
-            feed(source, bench, range(writer.committed, traces), writer.commit)
-        except (KeyboardInterrupt, FobosError):
+            with progress(f"Capturing {source.core.name}", traces, writer.committed) as reached:
+                for batch in _gathered(batches) if bench.repeatable else batches:
+                    writer.commit(batch)
+                    reached(writer.committed)
+        except (KeyboardInterrupt, FobosError, OSError):
             note(f"{path} keeps {writer.committed:,} of {traces:,} traces; --resume goes on.")
             raise
+
+
+def _gathered(batches: Iterator[Columns]) -> Iterator[Columns]:
+    """Joins batches that come quickly, since each commit waits for the disk."""
+    held: list[Columns] = []
+    due = 0.0
+    for batch in batches:
+        held.append(batch)
+        if time.monotonic() >= due or len(held) * batch["traces"].nbytes >= _COMMIT_BYTES:
+            yield joined(held) if len(held) > 1 else batch
+            held, due = [], time.monotonic() + _COMMIT_INTERVAL_S
+    if held:
+        yield joined(held)
 
 
 def measure(source: VectorSource, bench: Bench, traces: range) -> Columns:

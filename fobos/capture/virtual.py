@@ -5,22 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.capture.bench import Columns, joined
+from fobos.capture.bench import Columns
 from fobos.capture.rehearsal import block_stimulus, describe_campaign, rehearse
 from fobos.cores.yosys import tool_version
 from fobos.errors import CoreError
-from fobos.jit import map_on_threads, thread_count
 from fobos.sim.lanes import LANES
 from fobos.sim.simulator import Simulator
 from fobos.store.info import RunInfo, Simulation, VirtualSettings
 from fobos.vectors.randomness import sequence
 from fobos.vectors.source import Vectors, VectorSource
 
-_BLOCKS_PER_THREAD = 2
-
 
 class VirtualBench:
     repeatable = True
+    batch_size = LANES
 
     def __init__(self, source: VectorSource, settings: VirtualSettings) -> None:
         rehearsal = rehearse(source)
@@ -32,7 +30,6 @@ class VirtualBench:
         self._count_type = np.uint16 if 2 * int(trial.toggles.max()) < 2**16 else np.uint32
 
         self.control: Columns = {}
-        self.batch_size = LANES * _BLOCKS_PER_THREAD * thread_count()
         self.info = RunInfo(
             bench="virtual",
             sample_rate_hz=settings.clock_hz,
@@ -49,16 +46,7 @@ class VirtualBench:
 
     def measure(self, vectors: Vectors) -> Columns:
         # Trace i always runs in lane i % LANES of block i // LANES, which fixes its rdi and noise.
-        start, stop = vectors.traces.start, vectors.traces.stop
-        blocks = [
-            range(max(first, start), min(first + LANES, stop))
-            for first in range(start - start % LANES, stop, LANES)
-        ]
-        parts = map_on_threads(lambda traces: self._measure_block(vectors, traces), blocks)
-        return joined(parts)
-
-    def _measure_block(self, vectors: Vectors, traces: range) -> Columns:
-        seed = self._source.seed
+        traces, seed = vectors.traces, self._source.seed
         stimulus = block_stimulus(vectors, traces, seed, self._source.masks)
         response = self._simulator.run(stimulus, self._cycles)
         samples: NDArray[Any] = response.toggles.astype(self._count_type)

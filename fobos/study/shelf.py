@@ -15,6 +15,8 @@ import pydantic
 from fobos.analysis.assessment import Assessment, assess
 from fobos.analysis.power import Conversion, Power, measure_power
 from fobos.analysis.verdict import Verdict
+from fobos.capture.accumulation import accumulate
+from fobos.capture.checkpoints import earlier_verdicts, finished_assessment
 from fobos.capture.loop import resume_run, start_run
 from fobos.capture.opening import BenchSettings, opened_bench
 from fobos.capture.virtual import VirtualBench
@@ -28,7 +30,6 @@ from fobos.store.run import Run, read_summary
 from fobos.study import keys
 from fobos.study.nets import NetTest, net_test
 from fobos.study.plan import Job
-from fobos.study.streaming import accumulate, earlier_verdicts, finished_assessment
 from fobos.vectors.randomness import new_seed
 from fobos.vectors.recipe import load_recipe
 from fobos.vectors.source import VectorSource
@@ -68,7 +69,7 @@ class Shelf:
                 shutil.rmtree(folder)
             if not (finished := finished_assessment(folder, traces)):
                 self._announce(what)
-                accumulate(source, bench, order, traces, folder)
+                accumulate(source, VirtualBench(source, bench), order, traces, folder)
                 finished = finished_assessment(folder, traces)
         assert finished is not None
         return finished

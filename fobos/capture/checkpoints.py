@@ -1,9 +1,5 @@
-"""A virtual assessment that keeps no traces, only checkpoints of its accumulators.
+"""A campaign's accumulators in a folder, one file for each number of traces that was asked for."""
 
-A campaign has a folder, with one checkpoint for each number of traces that was asked for.
-"""
-
-import time
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -15,16 +11,10 @@ from fobos.analysis.assessment import Assessment, conclude
 from fobos.analysis.evidence import Evidence
 from fobos.analysis.verdict import Verdict
 from fobos.capture.bench import Columns
-from fobos.capture.loop import feed, measure
-from fobos.capture.virtual import VirtualBench
 from fobos.errors import InputError
 from fobos.files import replacing
-from fobos.progress import note
-from fobos.store.info import RunInfo, VirtualSettings
+from fobos.store.info import RunInfo
 from fobos.store.run import Summary
-from fobos.vectors.source import VectorSource
-
-CHECKPOINT_INTERVAL_S = 10
 
 
 @dataclass(frozen=True)
@@ -38,10 +28,10 @@ class Checkpoint:
     def complete(self) -> bool:
         return len(self.evidence) == self.evidence.planned
 
-    def write(self, path: Path) -> None:
+    def write(self, folder: Path) -> None:
         arrays = {f"first.{name}": rows for name, rows in self.first_trace.items()}
         arrays |= self.evidence.to_arrays() | {"info": np.array(self.info.model_dump_json())}
-        with replacing(path) as draft, draft.open("wb") as file:
+        with replacing(folder / f"{self.evidence.planned}.npz") as draft, draft.open("wb") as file:
             np.savez(file, **arrays)  # type: ignore[arg-type]
 
     @classmethod
@@ -66,9 +56,13 @@ class Checkpoint:
         return conclude(evidence, [summary])
 
 
+def checkpoints_in(folder: Path) -> dict[Path, Checkpoint]:
+    return {path: Checkpoint.read(path) for path in sorted(folder.glob("*.npz"))}
+
+
 def finished_assessment(folder: Path, traces: int) -> Assessment | None:
     """The longest one with at least that many traces, so that no known leak is left out."""
-    stored = {path: Checkpoint.read(path) for path in folder.glob("*.npz")}
+    stored = checkpoints_in(folder)
     finished = {len(one.evidence): (one, path) for path, one in stored.items() if one.complete}
     if max(finished, default=0) < traces:
         return None
@@ -84,31 +78,3 @@ def earlier_verdicts(by_traces: Mapping[int, Verdict], last: Verdict) -> list[st
         for traces, verdict in by_traces.items()
         if verdict != last
     ]
-
-
-def accumulate(
-    source: VectorSource, settings: VirtualSettings, order: int, traces: int, folder: Path
-) -> None:
-    """Goes on from the checkpoint that saves the most work."""
-    bench, path = VirtualBench(source, settings), folder / f"{traces}.npz"
-    first = measure(source, bench, range(1))
-    stored = map(Checkpoint.read, sorted(folder.glob("*.npz")))
-    usable = [one.evidence.replanned(traces) for one in stored if _same(one.first_trace, first)]
-    evidence = max([Evidence(order, traces), *usable], key=len)
-    if len(evidence):
-        note(f"Going on from {len(evidence):,} traces.")
-    checkpoint, saved = Checkpoint(evidence, bench.info, first), time.monotonic()
-
-    def take(batch: Columns) -> None:
-        nonlocal saved
-        samples = batch["traces"]
-        evidence.update(samples, batch["labels"], batch["busy_cycles"], samples.shape[1])
-        if checkpoint.complete or time.monotonic() - saved >= CHECKPOINT_INTERVAL_S:
-            checkpoint.write(path)
-            saved = time.monotonic()
-
-    feed(source, bench, range(len(evidence), traces), take)
-
-
-def _same(stored: Columns, now: Columns) -> bool:
-    return all(np.array_equal(stored.get(name, ()), rows) for name, rows in now.items())

@@ -1,0 +1,70 @@
+"""A virtual campaign that keeps no traces, only checkpoints of its accumulators."""
+
+import time
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from fobos.analysis.evidence import Evidence, Part
+from fobos.capture.bench import Bench, Columns
+from fobos.capture.checkpoints import Checkpoint, checkpoints_in
+from fobos.capture.loop import in_batches, measure
+from fobos.progress import note, progress
+from fobos.vectors.source import VectorSource
+from fobos.workers import spread
+
+CHECKPOINT_INTERVAL_S = 10
+# A long campaign has long jobs, or merging their results would hold up a large cluster.
+_WANTED_JOBS = 1000
+_MOST_BATCHES = 32
+
+
+def accumulate(source: VectorSource, bench: Bench, order: int, traces: int, folder: Path) -> None:
+    """Goes on from the checkpoint that saves the most work."""
+    first = measure(source, bench, range(1))
+    stored = checkpoints_in(folder).values()
+    usable = [one.evidence.replanned(traces) for one in stored if _same(one.first_trace, first)]
+    evidence = max([Evidence(order, traces), *usable], key=len)
+    if len(evidence):
+        note(f"Going on from {len(evidence):,} traces.")
+    checkpoint, saved = Checkpoint(evidence, bench.info, first), time.monotonic()
+
+    batches = min(max(traces // (bench.batch_size * _WANTED_JOBS), 1), _MOST_BATCHES)
+    jobs = in_batches(range(len(evidence), traces), batches * bench.batch_size)
+    with (
+        progress(f"Testing {source.core.name}", traces, len(evidence)) as reached,
+        closing(spread(partial(_parts, source, bench, order, traces), jobs)) as results,
+    ):
+        for parts in results:
+            for part in parts:
+                evidence.add(part)
+            if checkpoint.complete or time.monotonic() - saved >= CHECKPOINT_INTERVAL_S:
+                checkpoint.write(folder)
+                saved = time.monotonic()
+            reached(len(evidence))
+
+
+def _parts(
+    source: VectorSource, bench: Bench, order: int, planned: int, traces: range
+) -> list[Part]:
+    """One for each of the evidence's cuts."""
+    ends = {cut.stop for cut in Evidence.cuts(planned, traces)}
+    parts, pieces = [], []
+    for batch in in_batches(traces, bench.batch_size):
+        columns = measure(source, bench, batch)
+        for cut in Evidence.cuts(planned, batch):
+            rows = slice(cut.start - batch.start, cut.stop - batch.start)
+            samples, labels, cycles = (
+                columns[name][rows] for name in ("traces", "labels", "busy_cycles")
+            )
+            pieces.append(Part.of(order, samples, labels, cycles, samples.shape[1]))
+            if cut.stop in ends:
+                parts.append(sum(pieces[1:], pieces[0]))
+                pieces = []
+    return parts
+
+
+def _same(stored: Columns, now: Columns) -> bool:
+    return all(np.array_equal(stored.get(name, ()), rows) for name, rows in now.items())

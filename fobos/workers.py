@@ -1,0 +1,72 @@
+"""Jobs on this machine's threads, or on the workers of a Dask cluster.
+
+A job's result depends on its item alone, and results are taken in the items' order. So they are
+the same wherever the jobs ran, and however often one was started again.
+"""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from fobos.jit import as_job, thread_count
+
+if TYPE_CHECKING:
+    from fobos.cluster import Cluster
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_JOBS_PER_THREAD = 2  # one that runs and one that waits, so that no thread idles
+_cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
+
+
+@contextmanager
+def on_cluster(scheduler: str | None) -> Iterator[None]:
+    """Inside it, `spread` uses the Dask scheduler at that address, if there is one."""
+    if scheduler is None:
+        yield
+        return
+    from fobos.cluster import connected  # Dask is an extra, and slow to load
+
+    with connected(scheduler) as cluster:
+        before = _cluster.set(cluster)
+        try:
+            yield
+        finally:
+            _cluster.reset(before)
+
+
+def cluster_threads() -> int | None:
+    cluster = _cluster.get()
+    return cluster and cluster.threads()
+
+
+def spread(job: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+    """A lazy map that works a few items ahead. Each job has one thread.
+
+    For a cluster the job is sent once, and each item and result as it is needed.
+    """
+    if cluster := _cluster.get():
+        with cluster.starter(job) as start:
+            yield from _in_order(start, items, cluster.threads)
+        return
+    pool = ThreadPoolExecutor(thread_count())
+    try:
+        yield from _in_order(lambda item: pool.submit(as_job, job, item), items, thread_count)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _in_order(
+    start: Callable[[Item], Any], items: Iterable[Item], threads: Callable[[], int]
+) -> Iterator[Any]:
+    futures: deque[Any] = deque()
+    for item in items:
+        futures.append(start(item))
+        while len(futures) > _JOBS_PER_THREAD * threads():
+            yield futures.popleft().result()
+    while futures:
+        yield futures.popleft().result()
