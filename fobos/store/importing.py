@@ -1,8 +1,9 @@
 """Other tools' traces into one run file, whole or not at all."""
 
 import hashlib
-import tempfile
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.errors import InputError
-from fobos.files import refuse_existing, sole_writer
+from fobos.outputs import hidden_beside, refuse_existing, sole_writer
 from fobos.progress import note, progress
 from fobos.store.blocks import batches, spread_of_traces
 from fobos.store.doubts import INPUTS, find_doubts
@@ -53,12 +54,10 @@ def import_run(paths: Sequence[Path], output: Path, options: Options, force: boo
         raise InputError("give --labels or --fixed, not both")
     added_files = [split_place(place)[0] for place in options.places.values()]
     _refuse_as_output(output, [*paths, *added_files])
-    output.parent.mkdir(parents=True, exist_ok=True)
-    # Beside the output, since the system's temporary folder may lie in memory.
-    with sole_writer(output), tempfile.TemporaryDirectory(".tmp", ".", output.parent) as scratch:
+    with sole_writer(output), _scratch_folder(output) as scratch:
         refuse_existing(output, force)
         request = Request(
-            Path(scratch),
+            scratch,
             options.dataset,
             options.channel,
             options.transpose,
@@ -85,6 +84,18 @@ def import_run(paths: Sequence[Path], output: Path, options: Options, force: boo
             _write(output, content)
     for doubt in content.info.doubts:
         note(f"This run cannot pass. {doubt}")
+
+
+@contextmanager
+def _scratch_folder(output: Path) -> Iterator[Path]:
+    """Beside the output, since the system's temporary folder may lie in memory."""
+    folder = hidden_beside(output, "scratch")
+    shutil.rmtree(folder, ignore_errors=True)  # that of a killed import
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _refuse_as_output(output: Path, inputs: Sequence[Path]) -> None:
@@ -193,8 +204,9 @@ def _write(output: Path, content: _Content) -> None:
         creating(output, content.info, total, like, content.control) as writer,
         progress("Importing", total) as reached,
     ):
+        rows = slice(0, 0)
         for traces in batches(content.blocks, content.samples):
-            rows = slice(writer.committed, writer.committed + len(traces))
+            rows = slice(rows.stop, rows.stop + len(traces))
             writer.commit(
                 {name: column[rows] for name, column in columns.items()} | {"traces": traces}
             )

@@ -9,16 +9,18 @@ import math
 import os
 import shutil
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
+from rich.filesize import decimal
 
-from fobos.errors import InputError
-from fobos.files import refuse_existing, replacing, sole_writer
+from fobos.errors import FobosError, InputError
+from fobos.outputs import refuse_existing, replacing, sole_writer, writing
 from fobos.progress import progress
 from fobos.store.info import FORMAT, FORMAT_VERSION, RunInfo
 from fobos.store.run import CONTROL, COUNT_TYPE, Rows, Run
@@ -29,33 +31,65 @@ _NO_LABEL = 255  # so that a script which ignores /committed cannot take empty r
 class RunWriter:
     """Writes at the datasets' places in the file. HDF5 takes no part, so no reader blocks it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, name: Path | None = None) -> None:
+        """`name` is what errors call a draft."""
         with Run(path) as run:
-            self.committed = len(run)
-            self._places = {name: (rows.offset, rows.dtype) for name, rows in run.columns.items()}
-            self._count_offset = run.count_offset
+            self._written = self._counted = len(run)
+            self._planned, self._count_offset = run.planned, run.count_offset
+            # Labels last: after a kill, a row that has its label is whole.
+            columns = sorted(run.columns.items(), key=lambda column: column[0] == "labels")
+            self._places = {key: (rows.offset, rows.dtype, rows.shape[1:]) for key, rows in columns}
             if any(rows.offset is None and all(rows.shape) for rows in run.columns.values()):
                 raise InputError(f"{path} was repacked by another program, so it cannot be filled")
-        self._file = path.open("r+b")
+        self._name = name or path
+        self._rows_file, self._count_file = path.open("r+b"), path.open("r+b")
+        self._counter = ThreadPoolExecutor(1)
+        self._counting = self._counter.submit(self._count, None)
+
+    @property
+    def committed(self) -> int:
+        """What /committed holds once the disk has answered, for which this waits."""
+        self._counting.exception()
+        return self._counted
 
     def commit(self, columns: Mapping[str, NDArray[Any]]) -> None:
-        """Appends the same traces to every column."""
-        for name, (offset, kind) in self._places.items():
-            rows = np.ascontiguousarray(columns[name], kind)
-            if offset is not None:
-                self._write(offset + self.committed * rows[:1].nbytes, rows)
-        os.fsync(self._file.fileno())
-        count = self.committed + len(columns["traces"])
-        self._write(self._count_offset, np.array([count], COUNT_TYPE))
-        self.committed = count
+        """Appends the same traces to every column. Another thread waits for the disk.
 
-    def _write(self, offset: int, values: NDArray[Any]) -> None:
-        self._file.seek(offset)
-        self._file.write(values.data)
-        self._file.flush()
+        If that fails, a later commit or `close` raises the error.
+        """
+        count = len(columns["traces"])
+        with writing(self._name):
+            if self._counting.done():
+                self._counting.result()
+            for key, (offset, kind, shape) in self._places.items():
+                rows = np.ascontiguousarray(columns[key], kind)
+                # They would land on other traces, or on the next dataset.
+                if rows.shape != (count, *shape) or self._written + count > self._planned:
+                    raise FobosError(f"{self._name} has no place for {key} of shape {rows.shape}")
+                if offset is not None:
+                    _write(self._rows_file, offset + self._written * rows[:1].nbytes, rows)
+        self._written += count
+        self._counting = self._counter.submit(self._count, self._counting)
+
+    def _count(self, earlier: Future[None] | None) -> None:
+        """Counts all that is written by now, so batches that came during a wait share the next."""
+        if earlier:
+            earlier.result()  # after a failure, fsync can succeed although rows were dropped
+        if (written := self._written) > self._counted:
+            os.fsync(self._count_file.fileno())
+            _write(self._count_file, self._count_offset, np.array([written], COUNT_TYPE))
+            self._counted = written
 
     def close(self) -> None:
-        self._file.close()
+        with writing(self._name), self._rows_file, self._count_file, self._counter:
+            self._counting.result()
+            os.fsync(self._count_file.fileno())
+
+
+def _write(file: BinaryIO, offset: int, values: NDArray[Any]) -> None:
+    file.seek(offset)
+    file.write(values.data)
+    file.flush()
 
 
 @contextmanager
@@ -71,8 +105,8 @@ def creating(
         size = planned * sum(math.prod(r.shape[1:]) * r.dtype.itemsize for r in like.values())
         if size > (free := shutil.disk_usage(draft.parent).free):
             raise InputError(
-                f"{path}: {planned:,} traces need {size / 1e9:,.1f} GB, "
-                f"but the disk has {free / 1e9:,.1f} GB free"
+                f"{path}: {planned:,} traces need {decimal(size)}, "
+                f"but the disk has {decimal(free)} free"
             )
         with h5py.File(draft, "w") as file:
             file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION)
@@ -86,7 +120,7 @@ def creating(
                 fill = _NO_LABEL if name == "labels" else None
                 shape = (planned, *rows.shape[1:])
                 file.create_dataset(name, shape, rows.dtype, dcpl=layout, fillvalue=fill)
-        with closing(RunWriter(draft)) as writer:
+        with closing(RunWriter(draft, path)) as writer:
             yield writer
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from fobos.files import refuse_existing, replacing, sole_writer
+from fobos.outputs import refuse_existing, sole_writer, write_files
 from fobos.report import wording
 from fobos.report.files import is_report
 from fobos.report.table import shown
@@ -45,9 +45,7 @@ def publish(results: Results, folder: Path) -> Path:
         texts[folder / _TABLES / f"{name}.csv"] = table.as_csv()
         texts[folder / _TABLES / f"{name}.tex"] = table.as_latex()
     with sole_writer(folder / REPORT, wait=True):
-        for path, text in texts.items():
-            with replacing(path) as draft:
-                draft.write_bytes(text.encode())
+        write_files({path: text.encode() for path, text in texts.items()})
         # Beside the new report, an old table would pass for one of its own.
         for path in set(_table_files(folder)) - texts.keys():
             path.unlink(missing_ok=True)

@@ -1,11 +1,10 @@
 """A run into other tools' formats, one a module: `files` names what `write` may make."""
 
-from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from fobos.errors import InputError
-from fobos.files import refuse_existing, sole_writer
+from fobos.outputs import refuse_existing, replacing_together, sole_writer
 from fobos.progress import note
 from fobos.store.exports import ets, fobos_folder, npy, trs
 from fobos.store.exports.job import Job, Vectors
@@ -34,28 +33,21 @@ def export_run(
         raise InputError(f"{run.path} has no traces yet")
     if output.exists() and output.is_dir() != (format == "fobos"):
         raise InputError(f"{output} is {'a' if output.is_dir() else 'not a'} folder")
-    writer, is_new = _WRITERS[format], not output.exists()
-    with sole_writer(output):
-        for path in writer.files(output):
+    writer = _WRITERS[format]
+    files = writer.files(output)
+    with sole_writer(files[0]):
+        for path in files:
             if path.exists() and path.samefile(run.path):
                 raise InputError(f"{path} is the run itself; give the export another name")
             refuse_existing(path, force)
-        is_export = any(map(is_record, writer.files(output)))
-        try:
-            with ExitStack() as drafts:
-                writer.write(job := Job(run, drafts, vectors), output)
-                # These would pass for part of this export.
-                left = [p for p in writer.files(output) if p.exists() and p not in job.written]
-                if left and not is_export:
-                    raise InputError(
-                        f"{left[0]} is not from an export, but would pass for part of this one; "
-                        "move it, or give the export another name"
-                    )
-        except BaseException:
-            if is_new and format == "fobos":
-                with suppress(OSError):
-                    output.rmdir()
-            raise
+        with replacing_together() as draft_of:
+            writer.write(job := Job(run, draft_of, vectors), output)
+            left = [path for path in files if path.exists() and path not in job.written]
+            if left and not any(map(is_record, files)):
+                raise InputError(
+                    f"{left[0]} is not from an export, but would pass for part of this one; "
+                    "move it, or give the export another name"
+                )
         for path in left:
             path.unlink()
     if not job.is_exact:

@@ -2,14 +2,12 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fobos.files import replacing
 from fobos.progress import progress
 from fobos.store.record import write_record
 from fobos.store.run import Run
@@ -19,19 +17,17 @@ Vectors = Callable[[slice], NDArray[Any]]
 
 
 class Job:
-    def __init__(self, run: Run, drafts: ExitStack, vectors: Vectors | None) -> None:
+    def __init__(self, run: Run, draft_of: Callable[[Path], Path], vectors: Vectors | None) -> None:
         self.run, self.vectors = run, vectors
         self.written: list[Path] = []
         self.is_exact = True
         """Whether the format's sample type has held every value."""
-        self._drafts, self._digest = drafts, hashlib.sha256()
+        self._draft_of, self._digest = draft_of, hashlib.sha256()
 
     def draft(self, path: Path) -> Path:
         """The first file asked for gets its name last, so traces never lack their record."""
         self.written.append(path)
-        draft = self._drafts.enter_context(replacing(path))
-        draft.unlink(missing_ok=True)
-        return draft
+        return self._draft_of(path)
 
     def traces(self, kind: DTypeLike) -> Iterator[tuple[slice, NDArray[Any]]]:
         with progress("Exporting", len(self.run)) as reached:
