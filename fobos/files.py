@@ -1,18 +1,25 @@
 """Reading what users type, and writing outputs whole or not at all."""
 
+import functools
 import hashlib
 import os
+import re
 import tomllib
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import filelock
 import pydantic
 
-from fobos.errors import InputError
+from fobos.errors import FobosError, InputError
 from fobos.paths import cache_folder
+
+_SETTINGS_BYTES = 1_000_000
+# tomllib's time and memory grow with the square of a key's parts.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*){100}""")
 
 
 class Record(pydantic.BaseModel):
@@ -20,22 +27,78 @@ class Record(pydantic.BaseModel):
 
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @pydantic.field_validator("*", mode="before")
+    @classmethod
+    def _choices_in_any_case(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
+        annotation: Any = cls.model_fields[str(info.field_name)].annotation
+        return _as_spelt(value, words) if (words := _words(annotation)) else value
+
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
-def read_text(path: Path) -> str:
+@functools.cache
+def _words(annotation: Any) -> dict[str, str]:
+    """Those of its Literals, by their lower case."""
+    if isinstance(annotation, str):
+        return {annotation.lower(): annotation}
+    return {key: word for part in get_args(annotation) for key, word in _words(part).items()}
+
+
+def _as_spelt(value: Any, words: dict[str, str]) -> Any:
+    if isinstance(value, list):
+        return [_as_spelt(item, words) for item in value]
+    return words.get(value.strip().lower(), value) if isinstance(value, str) else value
+
+
+@contextmanager
+def decoding(path: Path | str, format: str) -> Iterator[None]:
+    """Other people's parsers meet a damaged file with any exception at all."""
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+        yield
+    except Exception as error:
+        if isinstance(error, FobosError) or (isinstance(error, OSError) and error.filename):
+            raise
+        cause = " ".join(str(error).split())[:120] or type(error).__name__
+        raise InputError(f"{path} is cut short, damaged or not {format} ({cause})") from error
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    """Each with its line end. A large file of another kind is refused at its first bytes."""
+    with suppress(UnicodeDecodeError), path.open(encoding="utf-8-sig") as file:
+        if "\0" not in file.read(4096):
+            file.seek(0)
+            for number, line in enumerate(file, start=1):
+                if "\0" in line:
+                    raise InputError(f"{path} is damaged: line {number} has a NUL character")
+                yield line
+            return
+    raise InputError(f"{path}: not UTF-8 text; if it is the right file, save it as UTF-8")
+
+
+def read_text(path: Path, most_bytes: int = _SETTINGS_BYTES) -> str:
+    if (size := path.stat().st_size) > most_bytes:
+        raise InputError(
+            f"{path} has {size:,} bytes, but the limit for such a file is {most_bytes:,}"
+        )
+    return "".join(text_lines(path))
+
+
+def parse_toml(text: str, origin: Path) -> dict[str, Any]:
+    try:
+        if not _DEEP_KEY.search(text):
+            return tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"{origin}: not valid TOML: {error}") from None
+    except RecursionError:
+        pass
+    raise InputError(f"{origin}: its tables or lists are nested too deeply")
 
 
 def read_table(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
+    if not (table := parse_toml(read_text(path), path)):
+        raise InputError(f"{path} is empty")
+    return table
 
 
 def read_toml(path: Path, kind: type[AnyRecord], /, **defaults: Any) -> AnyRecord:
@@ -55,8 +118,13 @@ def first_fault(error: pydantic.ValidationError, origin: str) -> InputError:
     place = [str(part + 1 if isinstance(part, int) else part) for part in fault["loc"]]
     # Parts that name a member of a union mean nothing to the reader.
     key = ".".join(part for part in place if "[" not in part and part != "constrained-int")
-    cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
-    return InputError(": ".join(filter(None, [origin, key, cause.removeprefix("Value error, ")])))
+    cause = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "extra_forbidden":
+        cause = "unknown key" + "; keys are in lower case" * (place[-1] != place[-1].lower())
+    elif fault["type"] == "model_type":  # pydantic would name our class
+        cause = "must be a table of keys and values"
+    shown = key if key.isprintable() else repr(key)
+    return InputError(": ".join(filter(None, [origin, shown[:200], cause])))
 
 
 def refuse_existing(path: Path, force: bool, remedy: str = "--force to replace it") -> None:
@@ -92,3 +160,15 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def cached(topic: str, identity: bytes, make: Callable[[], bytes]) -> bytes:
+    """What `make` gives, made only if the cache lacks it or zlib's checksum shows damage."""
+    path = cache_folder(topic) / hashlib.sha256(identity).hexdigest()
+    with sole_writer(path, wait=True):
+        with suppress(FileNotFoundError, zlib.error):
+            return zlib.decompress(path.read_bytes())
+        made = make()
+        with replacing(path) as draft:
+            draft.write_bytes(zlib.compress(made, level=1))
+        return made

@@ -15,10 +15,11 @@ def load_bench(
     """A virtual bench takes the keys that its file lacks from `usual`, or the defaults."""
     path = built_in_or_file(name, "configs/*.toml", "bench")
     table = read_table(path)
-    if not table:
-        raise InputError(f"{path} is empty")
-    if table.get("kind", "lab" if "control" in table else "virtual") != "virtual":
-        return validate(LabSettings, {"kind": "lab"} | table, str(path))
+    kind = str(table.get("kind", "lab" if "control" in table else "virtual")).strip().lower()
+    if kind == "lab":
+        return validate(LabSettings, table | {"kind": kind}, str(path))
+    if kind != "virtual":
+        raise InputError(f"{path}: kind: Input should be 'virtual' or 'lab'")
     defaults = usual.model_dump() if usual else read_table(DATA / "configs" / "virtual.toml")
     values = {key: value for key, value in (defaults | table).items() if key != "kind"}
     return validate(VirtualSettings, values, str(path))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fobos.ciphers import Bytes
 from fobos.errors import InputError
-from fobos.files import read_text
+from fobos.files import text_lines
 from fobos.store.joining import natural_order
 
 LABEL_NAMES = ("label", "labels", "class", "classes")
@@ -47,9 +47,7 @@ def as_bytes(values: NDArray[Any], count: int, origin: str, one_for_all: bool = 
 
 
 def _lines(path: Path) -> list[str]:
-    if "\0" in (text := read_text(path)):
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8")
-    return text.lower().splitlines()
+    return [line.lower().removesuffix("\n") for line in text_lines(path)]
 
 
 def read_labels(path: Path) -> Bytes:

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.errors import InputError
+from fobos.files import decoding
 from fobos.store.run import BATCH_BYTES
-from fobos.store.source import Block, decoding
+from fobos.store.source import Block
 
 _TELLING_TRACES = 16
 

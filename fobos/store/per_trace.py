@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from fobos.ciphers import Bytes
 from fobos.errors import InputError
+from fobos.files import decoding
 from fobos.store.annotations import as_bytes, as_labels, parse_hex, read_byte_rows, read_labels
 from fobos.store.doubts import has_commonest_value
 from fobos.store.formats import datasets, hdf5, matlab, npy
 from fobos.store.npy import read_arrays
-from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT, Request, Source, decoding
+from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT, Request, Source
 
 _FIELDS = {"plaintext": PLAINTEXT, "ciphertext": CIPHERTEXT, "key": KEY}
 _RULE = re.compile(rf"({'|'.join(_FIELDS)})(?:\[([0-9]+)\])?(?:=(.+))?")

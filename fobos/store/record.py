@@ -15,12 +15,13 @@ import h5py
 import numpy as np
 
 from fobos.errors import InputError
-from fobos.files import validate
+from fobos.files import decoding, validate
 from fobos.progress import progress
 from fobos.store.blocks import batches
+from fobos.store.hdf5 import check_storage
 from fobos.store.info import FORMAT_VERSION, RunInfo
 from fobos.store.run import CONTROL, Rows, Run
-from fobos.store.source import Source, decoding
+from fobos.store.source import Source
 
 GROUP = "fobos"
 EXPORTED = "Exported by fobos"
@@ -109,6 +110,7 @@ def _read(group: Any, path: Path) -> Exported:
 
     def add(name: str, found: Any) -> None:
         if isinstance(found, h5py.Dataset):
+            check_storage(path, found)
             home = exported.control if name.startswith(f"{CONTROL}/") else exported.columns
             home[name.removeprefix(f"{CONTROL}/")] = Rows(found, len(found))
 

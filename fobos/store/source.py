@@ -3,8 +3,7 @@
 import importlib
 import math
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fobos.errors import FobosError, InputError
+from fobos.errors import InputError
 from fobos.store.info import Channel
 
 PLAINTEXT, CIPHERTEXT, KEY = "inputs/plaintext", "outputs/ciphertext", "inputs/key"
@@ -152,15 +151,3 @@ def library(name: str, path: Path) -> Any:
         raise InputError(
             f"reading {path} needs {name.partition('.')[0]}: pip install 'fobos[formats]'"
         ) from None
-
-
-@contextmanager
-def decoding(path: Path | str, format: str) -> Iterator[None]:
-    """Other people's parsers meet a damaged file with any exception at all."""
-    try:
-        yield
-    except Exception as error:
-        if isinstance(error, FobosError) or (isinstance(error, OSError) and error.filename):
-            raise
-        cause = " ".join(str(error).split())[:120] or type(error).__name__
-        raise InputError(f"{path} is cut short, damaged or not {format} ({cause})") from error

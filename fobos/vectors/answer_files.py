@@ -12,23 +12,42 @@ from fobos.errors import InputError
 from fobos.files import read_text
 from fobos.vectors.protocol import MAX_SEGMENT_BYTES, Aead, Hash
 
+ANSWER_FILE_BYTES = 100_000_000
+
 
 def read_answers(path: Path) -> list[Aead | Hash]:
     """AEAD cases come as encryptions."""
-    text = read_text(path)
+    text = read_text(path, ANSWER_FILE_BYTES)
     cases = _json_cases(text, path) if path.suffix.lower() == ".json" else _nist_cases(text, path)
     if not cases:
         raise InputError(f"{path} holds no known answers")
-    return [_operation(case, f"{path}: case {number}") for number, case in enumerate(cases, 1)]
+    answers = [_operation(case, f"{path}: case {number}") for number, case in enumerate(cases, 1)]
+    # A file that ends inside its last tag would otherwise count against the core.
+    *sizes, last = (
+        (one.tag if isinstance(one, Aead) else one.digest).size
+        for one in answers
+        if type(one) is type(answers[-1])
+    )
+    if len(set(sizes)) == 1 and last < sizes[0]:
+        raise InputError(
+            f"{path} is cut short: its last tag or digest has {last} of {sizes[0]} bytes"
+        )
+    return answers
 
 
 def _json_cases(text: str, path: Path) -> list[Mapping[str, Any]]:
     try:
-        return [dict(case) for case in json.loads(text)["cases"]]
-    except json.JSONDecodeError as error:
+        content = json.loads(text, object_pairs_hook=_in_lower_case)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid JSON: {error}") from None
+    try:
+        return [dict(case) for case in content["cases"]]
     except (KeyError, TypeError, ValueError):
         raise InputError(f'{path} must have a list "cases" of objects') from None
+
+
+def _in_lower_case(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name.lower(): value for name, value in pairs}
 
 
 def _nist_cases(text: str, path: Path) -> list[Mapping[str, Any]]:
@@ -39,6 +58,8 @@ def _nist_cases(text: str, path: Path) -> list[Mapping[str, Any]]:
             cases.append({})
         elif name and not (equals and cases):
             raise InputError(f"{path}: line {number} is not `Name = hex` below a `Count` line")
+        elif name and name in cases[-1]:
+            raise InputError(f"{path}: line {number} repeats `{name}`; a `Count` line is missing")
         elif name:
             cases[-1][name] = value
     return list(cases)
@@ -47,7 +68,7 @@ def _nist_cases(text: str, path: Path) -> list[Mapping[str, Any]]:
 def _operation(case: Mapping[str, Any], where: str) -> Aead | Hash:
     def string(name: str) -> Bytes:
         try:
-            data = bytes.fromhex(case[name])
+            data = bytes.fromhex(str.lower(case[name]).removeprefix("0x"))
         except KeyError:
             raise InputError(f"{where} lacks `{name}`") from None
         except (TypeError, ValueError):

@@ -3,6 +3,7 @@
 They are read as instructions and segments, whatever bus width they were made for.
 """
 
+import fnmatch
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,9 +12,11 @@ import numpy as np
 
 from fobos.errors import InputError
 from fobos.files import read_text
-from fobos.vectors.protocol import Code, Kind, Message, Segment
+from fobos.vectors.answer_files import ANSWER_FILE_BYTES
+from fobos.vectors.protocol import LAST, Code, Kind, Message, Segment
 
 _LINE = re.compile(r"(INS|HDR|DAT|STT)\s*=\s*((?:[0-9A-F]{2}\s*)+)")
+_END = re.compile(r"^[ \t]*###EOF[ \t]*$", re.MULTILINE)
 _OPERATIONS = Code.ENCRYPT, Code.DECRYPT, Code.HASH
 _STATUSES = Code.SUCCESS, Code.FAILURE
 _WIDEST_BUS_BYTES = 32
@@ -22,9 +25,9 @@ _WIDEST_BUS_BYTES = 32
 def read_messages(folder: Path) -> list[Message]:
     """Each can run alone: one that relies on an earlier key gets that key again."""
     pdi, sdi, do = (_file(folder, f"{bus}.txt") for bus in ("pdi", "sdi", "do"))
-    requests = _split_before(list(_items(pdi)), (*_OPERATIONS, Code.ACTIVATE_KEY), pdi)
-    keys = _split_before(list(_items(sdi)), (Code.LOAD_KEY,), sdi)
-    answers = [part[::-1] for part in _split_before(list(_items(do))[::-1], _STATUSES, do)]
+    requests = _split_before(_items(pdi), (*_OPERATIONS, Code.ACTIVATE_KEY), pdi)
+    keys = _split_before(_items(sdi), (Code.LOAD_KEY,), sdi)
+    answers = [part[::-1] for part in _split_before(_items(do)[::-1], _STATUSES, do)]
 
     messages: list[Message] = []
     key: list[Code | Segment] = []
@@ -32,7 +35,8 @@ def read_messages(folder: Path) -> list[Message]:
         if request[0] is Code.ACTIVATE_KEY:
             if not keys:
                 raise InputError(f"{sdi} has fewer keys than {pdi.name} activates")
-            key = keys.pop(0)
+            if len(key := keys.pop(0)) == 1:
+                raise InputError(f"{sdi}: an instruction to load a key has no key after it")
         elif not answers:
             raise InputError(f"{do} ends before message {len(messages) + 1} of {pdi.name}")
         elif len(request) == 1:
@@ -65,15 +69,15 @@ def answer_file(path: Path) -> Path:
 
 
 def _answer_files(folder: Path) -> list[Path]:
-    has_pdi = any(path.name.lower() == "pdi.txt" for path in folder.iterdir())
-    return [] if has_pdi else sorted(folder.glob("LWC_*_KAT_*.txt"))
+    files = {path.name.lower(): path for path in sorted(folder.iterdir())}
+    names = [] if "pdi.txt" in files else fnmatch.filter(files, "lwc_*_kat_*.txt")
+    return [files[name] for name in names]
 
 
 def block_bytes(folder: Path) -> int | None:
     """As the generator's opening comment gives it."""
-    match = re.search(
-        r"(?m)^#\s*block_size\s+-\s*(\d{1,4})\s*$", read_text(_file(folder, "pdi.txt"))
-    )
+    text = read_text(_file(folder, "pdi.txt"), ANSWER_FILE_BYTES)
+    match = re.search(r"(?im)^[ \t]*#\s*block_size\s+-\s*(\d{1,4})\s*$", text)
     return int(match[1]) // 8 if match else None
 
 
@@ -100,42 +104,51 @@ def _split_before(
     return parts
 
 
-def _items(path: Path) -> Iterator[Code | Segment]:
-    lines = list(_lines(path))
-    for index, (number, label, value) in enumerate(lines):
-        where = f"{path}: line {number}"
-        if label in ("INS", "STT"):
-            if value[0] >> 4 not in list(Code):
-                raise InputError(f"{where}: {value[0] >> 4:X} is no instruction or status")
-            yield Code(value[0] >> 4)
-        elif label == "HDR":
-            if len(value) < 4 or not value[0] >> 4:
-                raise InputError(f"{where}: a header has 8 digits, and a type other than 0")
-            end = index + 1
-            while end < len(lines) and lines[end][1] == "DAT":
-                end += 1
-            data, size = (
-                b"".join(line[2] for line in lines[index + 1 : end]),
-                int.from_bytes(value[2:4]),
-            )
-            if not size <= len(data) < size + _WIDEST_BUS_BYTES or any(data[size:]):
-                raise InputError(
-                    f"{where}: the header says {size} bytes, but {len(data)} follow; "
-                    "the vectors must be whole, and without shares"
-                )
-            row = np.frombuffer(data[:size], np.uint8)[None]
-            yield Segment(Kind(value[0] >> 4), value[0] & 15, row)
-        elif index == 0 or lines[index - 1][1] not in ("HDR", "DAT"):
+def _items(path: Path) -> list[Code | Segment]:
+    text, *after_end = _END.split(read_text(path, ANSWER_FILE_BYTES).upper(), maxsplit=1)
+    entries: list[tuple[str, str, bytes, list[bytes]]] = []
+    for where, label, value in _lines(text, path):
+        if label != "DAT":
+            entries.append((where, label, value, []))
+        elif entries and entries[-1][1] == "HDR":
+            entries[-1][3].append(value)
+        else:
             raise InputError(f"{where}: data without a header")
+    items = [
+        _segment(value, b"".join(data), where) if label == "HDR" else _code(value, where)
+        for where, label, value, data in entries
+    ]
+    if not items:
+        raise InputError(f"{path} holds no vectors")
+    # A message that has lost its end would otherwise count as a hang of the core.
+    if not after_end and isinstance(last := items[-1], Segment) and not (last.flags or 0) & LAST:
+        raise InputError(f"{path} is cut short: it ends inside a message, and without ###EOF")
+    return items
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str, bytes]]:
-    for number, line in enumerate(read_text(path).upper().splitlines(), start=1):
-        if line.strip() == "###EOF":
-            return
-        if text := line.partition("#")[0].strip():
-            if not (match := _LINE.fullmatch(text)):
-                raise InputError(
-                    f"{path}: line {number} is not INS, HDR, DAT or STT = bytes in hex"
-                )
-            yield number, match[1], bytes.fromhex(" ".join(match[2].split()))
+def _code(value: bytes, where: str) -> Code:
+    if value[0] >> 4 not in list(Code):
+        raise InputError(f"{where}: {value[0] >> 4:X} is no instruction or status")
+    return Code(value[0] >> 4)
+
+
+def _segment(header: bytes, data: bytes, where: str) -> Segment:
+    if len(header) < 4 or not header[0] >> 4:
+        raise InputError(f"{where}: a header has 8 digits, and a type other than 0")
+    size = int.from_bytes(header[2:4])
+    if not size <= len(data) < size + _WIDEST_BUS_BYTES or any(data[size:]):
+        raise InputError(
+            f"{where}: the header says {size} bytes, but {len(data)} follow; "
+            "the vectors must be whole, and without shares"
+        )
+    return Segment(Kind(header[0] >> 4), header[0] & 15, np.frombuffer(data[:size], np.uint8)[None])
+
+
+def _lines(text: str, path: Path) -> Iterator[tuple[str, str, bytes]]:
+    """The place, label and value of each."""
+    for number, line in enumerate(text.splitlines(), start=1):
+        if entry := line.partition("#")[0].strip():
+            where = f"{path}: line {number}"
+            if not (match := _LINE.fullmatch(entry)):
+                raise InputError(f"{where} is not INS, HDR, DAT or STT = bytes in hex")
+            yield where, match[1], bytes.fromhex(" ".join(match[2].split()))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fobos.errors import InputError
+from fobos.files import decoding
 from fobos.progress import progress
 from fobos.store.formats import (
     chipwhisperer,
@@ -22,7 +23,7 @@ from fobos.store.formats import (
     trs,
 )
 from fobos.store.joining import join, natural_order
-from fobos.store.source import NoSuchChannel, Request, Source, decoding
+from fobos.store.source import NoSuchChannel, Request, Source
 
 _HEAD_BYTES = 64
 _MOST_SAMPLES = 1 << 31

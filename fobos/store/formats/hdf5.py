@@ -1,6 +1,5 @@
 """Any HDF5 file: eShard's .ets, ASCAD, MATLAB 7.3, and the scope makers' own."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from fobos.errors import InputError
 from fobos.store.formats import datasets
+from fobos.store.hdf5 import check_storage
 from fobos.store.info import FORMAT, Channel
 from fobos.store.joining import natural_order
 from fobos.store.record import GROUP
@@ -54,24 +54,10 @@ def list_datasets(path: Path, matlab: bool = False) -> datasets.Catalog:
     return catalog
 
 
-def _is_written(dataset: Any) -> bool:
-    """HDF5 gives zeros for what was never written, however much a header claims."""
-    if dataset.is_virtual or dataset.external:
-        return False
-    if dataset.chunks is None:
-        return bool(dataset.id.get_storage_size() >= dataset.nbytes)
-    counts = (-(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True))
-    return bool(dataset.id.get_num_chunks() >= math.prod(counts))
-
-
 def _reader(path: Path, name: str, field: str | None, matlab: bool) -> Any:
     def values(key: Any) -> NDArray[Any]:
         with h5py.File(path) as file:
-            dataset = file[name]
-            if not _is_written(dataset):
-                raise InputError(
-                    f"{path}: {name} claims the shape {dataset.shape}, but not all of it is stored"
-                )
+            check_storage(path, dataset := file[name])
             rows, columns = key if isinstance(key, tuple) else (key, slice(None))
             if matlab:  # it stores columns first
                 return np.asarray(dataset[...] if key is ... else dataset[..., columns, rows]).T

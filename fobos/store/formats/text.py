@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fobos.errors import InputError
 from fobos.store.annotations import LABEL_NAMES, as_labels
-from fobos.store.formats.text_table import Table, is_number, read_table
+from fobos.store.formats.text_table import Table, is_number, read_numbers
 from fobos.store.source import Block, Request, Source, choose_channel, rate_of
 
 _MOST_CHANNELS = 8
@@ -39,7 +39,7 @@ class _Heading:
 
 
 def read(path: Path, request: Request) -> Source:
-    table = read_table(path, request.scratch_file())
+    table = read_numbers(path, request.scratch_file())
     rows, width = table.shape
     stated = table.settings.get("record length", "").rpartition(":")[2].replace(",", ".")
     if is_number(stated) and rows < float(stated):

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.errors import InputError
+from fobos.files import text_lines
 from fobos.store.annotations import LABEL_NAMES, Line
 
 _DELIMITERS = "\t;,| "
@@ -40,18 +41,8 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def read_table(path: Path, scratch: Path) -> Table:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            return _parse(path, _filled_lines(path, file), scratch)
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-
-
-def _filled_lines(path: Path, file: Iterable[str]) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(file, start=1):
-        if "\0" in line:
-            raise InputError(f"{path}: not UTF-8 text; save it as UTF-8")
+def _filled_lines(path: Path) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(text_lines(path), start=1):
         if line.strip().strip(_DELIMITERS + '"'):
             yield number, line.rstrip().replace("\N{MINUS SIGN}", "-")
 
@@ -82,7 +73,8 @@ def _delimiter(lines: list[str]) -> str:
     return max(_DELIMITERS, key=score)
 
 
-def _parse(path: Path, lines: Iterator[tuple[int, str]], scratch: Path) -> Table:
+def read_numbers(path: Path, scratch: Path) -> Table:
+    lines = _filled_lines(path)
     head = list(islice(lines, _HEAD_LINES))
     delimiter = _delimiter([line for _, line in head])
     rows = [(number, _cells(line, delimiter)) for number, line in head]
