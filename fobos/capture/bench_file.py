@@ -5,7 +5,7 @@ from pathlib import Path
 from fobos.errors import InputError
 from fobos.files import read_table, validate
 from fobos.lab.settings import LabSettings
-from fobos.paths import DATA, built_in_or_file
+from fobos.paths import named_file
 from fobos.store.info import VirtualSettings
 
 
@@ -13,13 +13,13 @@ def load_bench(
     name: str | Path, usual: VirtualSettings | None = None
 ) -> VirtualSettings | LabSettings:
     """A virtual bench takes the keys that its file lacks from `usual`, or the defaults."""
-    path = built_in_or_file(name, "configs/*.toml", "bench")
+    path = named_file("bench", name)
     table = read_table(path)
     kind = str(table.get("kind", "lab" if "control" in table else "virtual")).strip().lower()
     if kind == "lab":
         return validate(LabSettings, table | {"kind": kind}, str(path))
     if kind != "virtual":
         raise InputError(f"{path}: kind: Input should be 'virtual' or 'lab'")
-    defaults = usual.model_dump() if usual else read_table(DATA / "configs" / "virtual.toml")
+    defaults = usual.model_dump() if usual else read_table(named_file("bench", "virtual"))
     values = {key: value for key, value in (defaults | table).items() if key != "kind"}
     return validate(VirtualSettings, values, str(path))

@@ -1,15 +1,16 @@
 """A core's TOML file: its sources and the shape of its buses. docs/cores.md explains each key."""
 
 import glob
+import os
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, PrivateAttr, StrictBool, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, StrictBool, model_validator
 
-from fobos.ciphers import BlockCipher, Cipher, find_cipher
+from fobos.ciphers import BLOCK_CIPHERS, CIPHERS, BlockCipher, Cipher, find_cipher
 from fobos.errors import InputError
 from fobos.files import Record, read_toml
-from fobos.paths import DATA, built_in_or_file
+from fobos.paths import built_in_files, named_file
 
 Bus = Literal["pdi", "sdi", "do"]
 SegmentName = Literal["lengths", "nonce", "ad", "data", "tag"]
@@ -22,6 +23,20 @@ _Width = Annotated[int, Field(ge=8, le=256, multiple_of=8)]
 _Count = Annotated[int, Field(ge=1, le=255)]
 
 SOURCE_SUFFIXES = (".v", ".vh", ".sv", ".svh", ".vhd", ".vhdl")
+
+
+def _cipher_name(name: str) -> str:
+    """Papers write Ascon-128 and AES-GCM. An entry point keeps its own spelling."""
+    return name.lower() if name.lower() in CIPHERS | BLOCK_CIPHERS else name
+
+
+def _portable(path: Path) -> Path:
+    if any(letter < " " for letter in str(path)):
+        raise ValueError("has a NUL or another control character; write folders with /, not \\")
+    return Path(str(path).replace("\\", "/"))
+
+
+_File = Annotated[Path, AfterValidator(_portable)]
 
 
 class BusShape(NamedTuple):
@@ -38,12 +53,12 @@ class BusShape(NamedTuple):
 
 class Core(Record):
     name: str
-    cipher: str | None = None
+    cipher: Annotated[str, AfterValidator(_cipher_name)] | None = None
     top: Identifier = "LWC"
-    sources: list[Path] = Field(default_factory=list)
+    sources: list[_File] = Field(default_factory=list)
     """Without any, the core can run only from a ready bitstream."""
     parameters: dict[Identifier, _Parameter] = Field(default_factory=dict)
-    vectors: Path | None = None
+    vectors: _File | None = None
     width: _Width = 32
     shares: _Count = 1
     sdi_width: _Width | None = None
@@ -112,28 +127,31 @@ def load_core(name: str | Path) -> Core:
     """A built-in name, a TOML file, or the folder of a core.toml."""
     if Path(name, "core.toml").is_file():
         name = Path(name, "core.toml")
-    elif Path(name).is_dir() and not any(
-        DATA.glob(f"hw/cores/*/{glob.escape(Path(name).name)}.toml")
-    ):
+    elif Path(name).is_dir() and name not in built_in_files("core"):
         raise InputError(f"{name} has no core.toml; fobos core init writes one")
-    path = built_in_or_file(name, "hw/cores/*/*.toml", "core")
+    path = named_file("core", name)
     core = read_toml(path, Core, name=path.resolve().parent.name)
-    if any("\0" in str(entry) for entry in [*core.sources, core.vectors]):
-        raise InputError(f"{path}: a file's name has a NUL character")
-    sources = [file.resolve() for entry in core.sources for file in _files(path.parent / entry)]
+    files = [file for entry in core.sources for file in _matches(path.parent / entry)]
+    sources = [_existing(file, f"{path}: sources") for file in files]
     for source in sources:
-        if not source.is_file():
-            raise InputError(f"{path}: sources: {source} does not exist")
-        if source.suffix.lower() not in SOURCE_SUFFIXES:
+        if source.suffix.lower() not in SOURCE_SUFFIXES or not source.is_file():
             raise InputError(
-                f"{path}: sources: {source.name} does not end in {', '.join(SOURCE_SUFFIXES)}"
+                f"{path}: sources: {source.name} does not end in {', '.join(SOURCE_SUFFIXES)}, "
+                "or is a folder"
             )
-    vectors = core.vectors and (path.parent / core.vectors).resolve()
-    if vectors and not vectors.exists():
-        raise InputError(f"{path}: vectors: {vectors} does not exist")
+    vectors = core.vectors and _existing(path.parent / core.vectors, f"{path}: vectors")
     return core.model_copy(update={"sources": sources, "vectors": vectors})
 
 
-def _files(entry: Path) -> list[Path]:
-    """A * in the file's name stands for any text."""
-    return ("*" in entry.name and sorted(entry.parent.glob(entry.name))) or [entry]
+def _matches(entry: Path) -> list[Path]:
+    """A * in the file's name stands for any text. Hidden files, such as macOS's ._a.v, stay out."""
+    pattern = glob.escape(entry.name).replace("[*]", "*")
+    names = glob.glob(pattern, root_dir=entry.parent) if "*" in pattern else []  # noqa: PTH207
+    return sorted(entry.parent / name for name in names) or [entry]
+
+
+def _existing(path: Path, where: str) -> Path:
+    # Unlike Path's method, this one answers for a name that is too long.
+    if not os.path.exists(path):  # noqa: PTH110
+        raise InputError(f"{where}: {os.path.normpath(path)} does not exist")
+    return path.resolve()

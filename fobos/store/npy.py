@@ -1,16 +1,22 @@
 """NumPy files: one array, or the chain of them that FOBOS writes. Nothing is unpickled."""
 
+import functools
+import io
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from tokenize import TokenError
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 from fobos.errors import InputError
+from fobos.files import decoding
+
+_NEWEST_VERSION = 3
+_HEADER_BYTES = 10_000  # numpy's own limit
+_Header = tuple[tuple[int, ...], bool, np.dtype[Any]]
 
 
 @dataclass(frozen=True)
@@ -32,24 +38,20 @@ class StoredArray:
         return np.asarray(self.mapped()[key])
 
 
-def list_arrays(path: Path) -> list[StoredArray]:
+class NotNumbers(InputError):
+    """The array is sound, but holds text or pickled objects."""
+
+
+def list_arrays(path: Path, origin: str | None = None) -> list[StoredArray]:
     """Reads the headers alone. numpy.load would give a chain's first array, and no sign of more."""
     arrays: list[StoredArray] = []
-    size = path.stat().st_size
+    size, origin = path.stat().st_size, origin or str(path)
     with path.open("rb") as file:
         while not arrays or file.tell() < size:
-            where = f"{path}: array {len(arrays) + 1}" if arrays else str(path)
-            try:
-                is_first_version = npy_format.read_magic(file) == (1, 0)
-                if is_first_version:
-                    shape, fortran_order, dtype = npy_format.read_array_header_1_0(file)
-                else:
-                    shape, fortran_order, dtype = npy_format.read_array_header_2_0(file)
-            except (ValueError, SyntaxError, TokenError):
-                cause = "is cut short or damaged" if arrays else "is not in the .npy format"
-                raise InputError(f"{where} {cause}") from None
+            where = f"{origin}: array {len(arrays) + 1}" if arrays else origin
+            shape, fortran_order, dtype = _read_header(file, where)
             if dtype.kind not in "biuf":
-                raise InputError(f"{where} holds values of type {dtype}, not plain numbers")
+                raise NotNumbers(f"{where} holds values of type {dtype}, not plain numbers")
             end = file.tell() + math.prod(shape) * dtype.itemsize
             if min(shape, default=0) < 0 or end > size:
                 raise InputError(f"{where} is cut short: its header claims the shape {shape}")
@@ -58,9 +60,33 @@ def list_arrays(path: Path) -> list[StoredArray]:
     return arrays
 
 
+def _read_header(file: BinaryIO, where: str) -> _Header:
+    start = file.read(npy_format.MAGIC_LEN)
+    if len(start) < npy_format.MAGIC_LEN or not start.startswith(npy_format.MAGIC_PREFIX):
+        raise InputError(f"{where} is cut short, or not in the .npy format")
+    if not 1 <= (version := start[-2]) <= _NEWEST_VERSION:
+        raise InputError(
+            f"{where} has version {version} of the .npy format; fobos reads 1 to {_NEWEST_VERSION}"
+        )
+    # numpy would allocate whatever length the file states.
+    length = file.read(2 if version == 1 else 4)
+    header = file.read(min(int.from_bytes(length, "little"), _HEADER_BYTES))
+    with decoding(where, "in the .npy format"):
+        return _parse_header(version, length + header)
+
+
+@functools.lru_cache(maxsize=256)
+def _parse_header(version: int, header: bytes) -> _Header:
+    """A chain repeats one header for each trace."""
+    read = npy_format.read_array_header_1_0 if version == 1 else npy_format.read_array_header_2_0
+    return read(io.BytesIO(header))
+
+
 def read_arrays(path: Path) -> NDArray[Any]:
-    """A small file in full; the arrays of a chain are its rows."""
-    arrays = [np.array(array.mapped()) for array in list_arrays(path)]
+    """The arrays of a chain are its rows. A single array is read only when it is used."""
+    arrays = list_arrays(path)
     if len({array.shape for array in arrays}) > 1:
         raise InputError(f"{path} holds arrays of different shapes")
-    return arrays[0] if len(arrays) == 1 else np.stack(arrays)
+    if len(arrays) == 1:
+        return arrays[0].values(...)
+    return np.stack([np.array(array.mapped()) for array in arrays])

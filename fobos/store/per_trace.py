@@ -7,20 +7,21 @@ from typing import Any
 
 import h5py
 import numpy as np
-from numpy.typing import NDArray
 
 from fobos.ciphers import Bytes
 from fobos.errors import InputError
 from fobos.files import decoding
 from fobos.store.annotations import as_bytes, as_labels, parse_hex, read_byte_rows, read_labels
 from fobos.store.doubts import has_commonest_value
-from fobos.store.formats import datasets, hdf5, matlab, npy
-from fobos.store.npy import read_arrays
+from fobos.store.formats import archives, datasets, hdf5, matlab
+from fobos.store.npy import list_arrays, read_arrays
 from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT, Request, Source
 
 _FIELDS = {"plaintext": PLAINTEXT, "ciphertext": CIPHERTEXT, "key": KEY}
 _RULE = re.compile(rf"({'|'.join(_FIELDS)})(?:\[([0-9]+)\])?(?:=(.+))?")
 _SMALLEST_FIXED_SHARE = 0.1
+_LONGEST_STRING = 0xFFFF
+_SMALL_ARRAY = 1 << 22  # values; it is read in any case, and so gets a more exact message
 
 
 def split_place(place: str) -> tuple[Path, str | None]:
@@ -39,13 +40,17 @@ def read_column(column: str, place: str, source: Source, request: Request) -> By
             return np.tile(np.frombuffer(key, np.uint8), (count, 1))
         raise InputError(f"{place} is not a file" + ", nor whole bytes in hex" * (column == KEY))
 
-    values = _read_array(column, path, dataset, request)
-    if column == "labels":
-        rows = read_labels(path) if values is None else as_labels(values, place)
-    elif values is not None:
-        rows = as_bytes(values, count, place, one_for_all=column == KEY)
-    elif len(rows := read_byte_rows(path)) == 1 and column == KEY:
-        rows = np.tile(rows, (count, 1))
+    with decoding(path, f"a file of {what}"):
+        if (array := _find_array(column, path, dataset, request)) is None:
+            rows = read_labels(path) if column == "labels" else read_byte_rows(path)
+            if len(rows) == 1 and column == KEY:
+                rows = np.tile(rows, (count, 1))
+        elif math.prod(array.shape) > _most_values(column, count):
+            raise InputError(f"{place} has the shape {array.shape}: no {what} of {count:,} traces")
+        elif column == "labels":
+            rows = as_labels(array.values(...), place)
+        else:
+            rows = as_bytes(array.values(...), count, place, one_for_all=column == KEY)
     if len(rows) != count:
         turned = len(rows) == source.blocks[0].samples
         raise InputError(
@@ -55,25 +60,31 @@ def read_column(column: str, place: str, source: Source, request: Request) -> By
     return rows
 
 
-def _read_array(
+def _most_values(column: str, count: int) -> int:
+    return max(_SMALL_ARRAY, count * (1 if column == "labels" else _LONGEST_STRING))
+
+
+def _find_array(
     column: str, path: Path, dataset: str | None, request: Request
-) -> NDArray[Any] | None:
+) -> datasets.Dataset | None:
     """None for a text file."""
-    with decoding(path, "a file of arrays"):
-        if path.suffix.lower() == ".mat":
-            catalog = matlab.list_variables(path, request)
-        elif path.suffix.lower() == ".npz":
-            catalog = npy.list_archive(path, request)
-        elif h5py.is_hdf5(path):
-            catalog = hdf5.list_datasets(path)
-        elif dataset is not None:
-            raise InputError(f"{path} has no datasets, so :{dataset} does not apply")
-        else:
-            return read_arrays(path) if path.suffix.lower() == ".npy" else None
-        named = [name for name in catalog if datasets.leaf(name) in datasets.NAMES[column]]
-        arrays = [name for name in catalog if math.prod(catalog[name].shape) > 1]
-        name = datasets.choose(path, catalog, dataset, [named, arrays], f"{path.name}:NAME")
-        return catalog[name].values(...)
+    if path.suffix.lower() == ".mat":
+        catalog = matlab.list_variables(path, request)
+    elif path.suffix.lower() == ".npz":
+        catalog = archives.list_npz(path, request)
+    elif h5py.is_hdf5(path):
+        catalog = hdf5.list_datasets(path)
+    elif dataset is not None:
+        raise InputError(f"{path} has no datasets, so :{dataset} does not apply")
+    elif path.suffix.lower() == ".npy":
+        first, *more = list_arrays(path)
+        shape = (1 + len(more), *first.shape) if more else first.shape
+        return datasets.Dataset(shape, first.dtype, lambda key: read_arrays(path)[key])
+    else:
+        return None
+    named = [name for name in catalog if datasets.leaf(name) in datasets.NAMES[column]]
+    arrays = [name for name in catalog if math.prod(catalog[name].shape) > 1]
+    return catalog[datasets.choose(path, catalog, dataset, [named, arrays], f"{path.name}:NAME")]
 
 
 def derive_labels(rule: str, columns: dict[str, Any]) -> tuple[Bytes, str]:

@@ -1,6 +1,5 @@
 """What stands between a format's reader and the import: a reader turns a Request into a Source."""
 
-import importlib
 import math
 import tempfile
 from collections.abc import Callable, Sequence
@@ -142,12 +141,3 @@ def _channel_key(name: str) -> str:
     key = name.lower().replace(" ", "").replace("_", "").removeprefix("channel")
     number = key.removeprefix("ch").removeprefix("c")
     return (number if number.isdigit() else key).upper()
-
-
-def library(name: str, path: Path) -> Any:
-    try:
-        return importlib.import_module(name)
-    except ImportError:
-        raise InputError(
-            f"reading {path} needs {name.partition('.')[0]}: pip install 'fobos[formats]'"
-        ) from None

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 MARK = b"WAVEDESC"
 DESCRIPTOR_BYTES = 346
+_TIME_BYTES = 16
 
 
 class Descriptor(NamedTuple):
@@ -23,6 +24,9 @@ class Descriptor(NamedTuple):
     points: int
     """Of all segments together."""
     segments: int
+    planned_segments: int
+    times: int
+    """The trigger times that follow: in a sequence, one for each segment."""
     gain: float
     offset: float
     """value = code x gain + offset"""
@@ -53,6 +57,8 @@ def read_descriptor(data: bytes) -> Descriptor:
         second_array_bytes=field(64, "i"),
         points=field(116, "i"),
         segments=field(144, "i"),
+        planned_segments=field(314, "h"),
+        times=lengths[3] // _TIME_BYTES,
         gain=field(156, "f"),
         offset=-field(160, "f"),
         grid=(field(168, "f"), field(164, "f")),

@@ -118,10 +118,9 @@ def _items(path: Path) -> list[Code | Segment]:
         _segment(value, b"".join(data), where) if label == "HDR" else _code(value, where)
         for where, label, value, data in entries
     ]
-    if not items:
-        raise InputError(f"{path} holds no vectors")
     # A message that has lost its end would otherwise count as a hang of the core.
-    if not after_end and isinstance(last := items[-1], Segment) and not (last.flags or 0) & LAST:
+    last = items[-1] if items and not after_end else None
+    if isinstance(last, Segment) and not (last.flags or 0) & LAST:
         raise InputError(f"{path} is cut short: it ends inside a message, and without ###EOF")
     return items
 

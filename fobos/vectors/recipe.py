@@ -5,20 +5,30 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from fobos.errors import InputError
 from fobos.files import Record, read_toml
-from fobos.paths import built_in_or_file
+from fobos.paths import named_file
+from fobos.vectors.protocol import MAX_SEGMENT_BYTES
 
 FieldName = Literal["key", "nonce", "ad", "data", "tag"]
+MAX_TRACE_BYTES = 400_000  # of AD and data; a batch holds several copies for thousands of traces
 
 
 def _plain_hex(text: str) -> str:
     try:
-        return bytes.fromhex(text.lower().removeprefix("0x")).hex()
+        return bytes.fromhex(text.strip().lower().removeprefix("0x")).hex()
     except ValueError:
         raise ValueError("must be whole bytes in hex, such as '00ff'") from None
 
 
+def _fits_a_segment(length: int) -> int:
+    if length > MAX_SEGMENT_BYTES:
+        raise ValueError(f"a string's limit is {MAX_SEGMENT_BYTES:,} bytes")
+    return length
+
+
 Hex = Annotated[str, AfterValidator(_plain_hex)]
+_Length = Annotated[int, Field(ge=0), AfterValidator(_fits_a_segment)]
 
 
 class Choice(Record):
@@ -43,8 +53,11 @@ class Choice(Record):
 class SizedChoice(Choice):
     """Its length is `blocks` cipher blocks plus `bytes`, or else that of `value`."""
 
-    blocks: int = Field(default=0, ge=0)
-    bytes: int = Field(default=0, ge=0)
+    blocks: _Length = 0
+    bytes: _Length = 0
+
+    def size(self, block_bytes: int) -> int:
+        return self.blocks * block_bytes + self.bytes or len(self.value or "") // 2
 
 
 class _Fields(Record):
@@ -72,7 +85,7 @@ class Operation(_Fields):
 
 class Recipe(_Fields):
     name: str
-    variant: int = Field(default=0, ge=0)
+    variant: int = Field(default=0, ge=0, lt=2**63)
     """Picks the fixed values that the recipe does not spell out."""
     for_block_ciphers: str | None = Field(default=None, exclude=True)
     """The recipe that takes this one's place for a block cipher."""
@@ -82,7 +95,17 @@ class Recipe(_Fields):
         own: Choice | None = getattr(self.operations[operation], field)
         return own or getattr(self, field) or Choice()
 
+    def check_size(self, block_bytes: int) -> None:
+        names: tuple[FieldName, ...] = "ad", "data"
+        choices = (self.choice(at, name) for at in range(len(self.operations)) for name in names)
+        size = sum(one.size(block_bytes) for one in choices if isinstance(one, SizedChoice))
+        if size > MAX_TRACE_BYTES:
+            raise InputError(
+                f"recipe {self.name} has {size:,} bytes of AD and data in one trace, "
+                f"but the limit is {MAX_TRACE_BYTES:,}"
+            )
+
 
 def load_recipe(name: str | Path) -> Recipe:
-    path = built_in_or_file(name, "vectors/*.toml", "recipe")
+    path = named_file("recipe", name)
     return read_toml(path, Recipe, name=path.stem)

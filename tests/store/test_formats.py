@@ -129,7 +129,7 @@ def test_limits_are_inferred_from_traces_at_even_steps(counts, batch):
 def test_a_missing_library_is_named(cli, tmp_path, monkeypatch):
     written(tmp_path, "a.trs")
     monkeypatch.setitem(sys.modules, "trsfile", None)
-    cli("import a.trs -o run.h5").refused("a.trs", "trsfile", "pip install 'fobos[formats]'")
+    cli("import a.trs -o run.h5").refused("a.trs", "pip install", "trsfile")
 
 
 @pytest.mark.parametrize("name", ["a.trc", "big-endian.trc", "a.wfm", "a.isf"])

@@ -7,7 +7,7 @@ from pathlib import Path
 from fobos.cores.discovery.hints import Hints
 from fobos.cores.discovery.tree import lenient_text, relative
 
-_STREAMS = "pdi.txt", "sdi.txt", "do.txt"
+_STREAMS = {"pdi.txt", "sdi.txt", "do.txt"}
 _OPENING = 8192  # characters; enough for the comment that lists the generator's settings
 
 
@@ -39,15 +39,17 @@ def find_answers(
             not any("kat" in part.lower() for part in parts),
         )
 
-    places = [*hints.vector_folders, *(path.parent for path in files if path.name == "pdi.txt")]
-    streams = [
-        _read_streams(place)
-        for place in dict.fromkeys(places)
-        if all((place / name).is_file() for name in _STREAMS)
-    ]
+    found = (path.parent for path in files if path.name.lower() == "pdi.txt")
+    folders = {place: _by_lower_name(place) for place in [*hints.vector_folders, *found]}
+    streams = [_read_streams(place, held) for place, held in folders.items() if {*held} >= _STREAMS]
     nist = [Answers(path) for path in files if re.match(r"(?i)LWC_AEAD_KAT.*\.txt$", path.name)]
-    cases = [Answers(path) for path in files if path.suffix == ".json" and _has_cases(path)]
+    cases = [Answers(path) for path in files if path.suffix.lower() == ".json" and _has_cases(path)]
     return sorted(streams or nist or cases, key=rank)
+
+
+def _by_lower_name(folder: Path) -> dict[str, Path]:
+    files = folder.iterdir() if folder.is_dir() else ()
+    return {path.name.lower(): path for path in files if path.is_file()}
 
 
 def _opening(path: Path) -> str:
@@ -56,15 +58,15 @@ def _opening(path: Path) -> str:
 
 
 def _has_cases(path: Path) -> bool:
-    opening = _opening(path)
+    opening = _opening(path).lower()
     return all(f'"{key}"' in opening for key in ("cases", "key", "nonce"))
 
 
-def _read_streams(place: Path) -> Answers:
-    io = re.search(r"io \(W, ?S?W\)\s*-\s*[\[(](\d+),\s*(\d+)", _opening(place / "pdi.txt"))
+def _read_streams(place: Path, files: dict[str, Path]) -> Answers:
+    io = re.search(r"(?i)io \(W, ?S?W\)\s*-\s*[\[(](\d+),\s*(\d+)", _opening(files["pdi.txt"]))
     widths = (int(io[1]), int(io[2])) if io else None
-    if (sequential := place / "sharedPDI.txt").is_file():
+    if sequential := files.get("sharedpdi.txt"):
         count = re.search(r"NUM\s*=\s*(\d+)", lenient_text(sequential))
         return Answers(place, widths, int(count[1]) if count else None, sequential=True)
-    counts = re.findall(r"pdi_shared_(\d+)\.txt", " ".join(path.name for path in place.iterdir()))
+    counts = re.findall(r"pdi_shared_(\d+)\.txt", " ".join(files))
     return Answers(place, widths, int(counts[0]) if len(counts) == 1 else None)

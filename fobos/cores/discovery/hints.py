@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,8 @@ from typing import Any
 
 from fobos.cores.description import SOURCE_SUFFIXES
 from fobos.cores.discovery.tree import is_bench, lenient_text
+from fobos.errors import InputError
+from fobos.files import parse_toml
 
 _STATEMENT = re.compile(r"^(?=[ \t]*(?:\[[\w.]+\]|[\w.]+[ \t]*=))", re.MULTILINE)
 
@@ -59,9 +60,9 @@ def read_hints(path: Path) -> Hints:
     text = lenient_text(path)
     if path.suffix.lower() == ".toml":
         try:
-            values = dict(_dotted(tomllib.loads(text)))
-        except tomllib.TOMLDecodeError:
-            values = dict(_salvaged(text))
+            values = dict(_dotted(parse_toml(text, path)))
+        except InputError:
+            values = dict(_salvaged(text, path))
         listed = values.get("rtl.sources")
         entries = listed if isinstance(listed, list) else [listed]
         names = [entry.get("file") if isinstance(entry, dict) else entry for entry in entries]
@@ -84,7 +85,7 @@ def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield prefix + key, value
 
 
-def _salvaged(text: str) -> Iterator[tuple[str, Any]]:
+def _salvaged(text: str, path: Path) -> Iterator[tuple[str, Any]]:
     """One statement at a time, so that a fault costs only its own."""
     prefix = ""
     for statement in _STATEMENT.split(text):
@@ -92,7 +93,7 @@ def _salvaged(text: str) -> Iterator[tuple[str, Any]]:
             prefix = f"{header[1]}."
             continue
         try:
-            yield from _dotted(tomllib.loads(statement), prefix)
-        except tomllib.TOMLDecodeError:
+            yield from _dotted(parse_toml(statement, path), prefix)
+        except InputError:
             key, _, value = re.sub(r"#.*", "", statement).partition("=")
             yield prefix + key.strip(), re.findall(r"""["']([^"'\n]+)["']""", value)

@@ -9,13 +9,13 @@ from fobos.errors import InputError
 from fobos.files import decoding
 from fobos.progress import progress
 from fobos.store.formats import (
+    archives,
     chipwhisperer,
     fobos_folder,
     hdf5,
     keysight_bin,
     lecroy,
     matlab,
-    npy,
     rigol_wfm,
     tektronix_isf,
     tektronix_wfm,
@@ -43,13 +43,13 @@ FORMATS = (
     Format("a ChipWhisperer project", ".cwp", None, chipwhisperer.read_project),
     Format("a zipped ChipWhisperer project", ".zip", None, chipwhisperer.read_zip),
     Format("a .trs file", ".trs", rb"A\x04.{4}B\x04", trs.read),
-    Format("a .npz file", ".npz", None, npy.read_archive, "dataset transpose"),
+    Format("a .npz file", ".npz", None, archives.read_npz, "dataset transpose"),
     Format("a MATLAB file", ".mat", rb"MATLAB \d", matlab.read, "dataset transpose"),
     Format("an HDF5 file", ".h5 .hdf5 .ets", rb"\x89HDF", hdf5.read, "dataset transpose channel"),
     Format("a LeCroy waveform", ".trc", rb".{0,32}WAVEDESC", lecroy.read, "channel"),
-    Format("an .isf file", ".isf", rb":WFM(P|O)", tektronix_isf.read, "channel"),
+    Format("an .isf file", ".isf", rb"(?i):WFM(P|O)", tektronix_isf.read, "channel"),
     Format("a Tektronix waveform", "", rb"(\x0f\x0f|\xf0\xf0):WFM#", tektronix_wfm.read),
-    Format("a scope's .bin file", "", rb"[AR]G(01|03|10)", keysight_bin.read, "channel"),
+    Format("a scope's .bin file", "", rb"[AR]G\d\d", keysight_bin.read, "channel"),
     Format("a scope's waveform", ".wfm .bin", None, rigol_wfm.read, "channel"),
     Format("a table of numbers", ".csv .tsv .txt", None, text.read, "channel transpose"),
 )

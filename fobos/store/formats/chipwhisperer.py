@@ -3,6 +3,7 @@
 A segment's knownkey.npy is a pickle, and is never opened; keylist.npy has the same key.
 """
 
+import math
 import re
 import tempfile
 import zipfile
@@ -12,15 +13,15 @@ from pathlib import Path
 import numpy as np
 
 from fobos.errors import InputError
-from fobos.files import read_text
+from fobos.files import decoding, read_text
 from fobos.store.annotations import as_bytes
-from fobos.store.formats import npy
+from fobos.store.formats import archives, npy
 from fobos.store.info import Channel
 from fobos.store.joining import join, natural_order
-from fobos.store.npy import read_arrays
+from fobos.store.npy import NotNumbers, read_arrays
 from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT, Request, Source
 
-_TRACES = "traces.npy"
+_TRACES, _CONFIGS = "traces.npy", "config_*.cfg"
 _COLUMNS = {
     "textin.npy": PLAINTEXT,
     "textins.npy": PLAINTEXT,
@@ -51,13 +52,18 @@ def read_folder(folder: Path, request: Request) -> Source:
 
 
 def read_project(path: Path, request: Request) -> Source:
-    settings, segments = _settings(path), []
+    settings, segments, listed = _settings(path), [], set()
     for key, value in settings.items():
         number = key.removeprefix("tracefile")
-        if not number.isdigit() or settings.get(f"enabled{number}", "").lower() == "false":
+        if not number.isdigit():
             continue
         # Old releases wrote absolute paths. The data's place beside the project never varies.
         config = path.parent.joinpath(*_parts(value)[-3:])
+        listed.add(config)
+        if (enabled := settings.get(f"enabled{number}", "true").lower()) == "false":
+            continue
+        if enabled != "true":
+            raise InputError(f"{path}: enabled{number} is neither True nor False")
         if not config.is_file():
             raise InputError(f"{path} lists {value}, which is missing")
         prefix = "".join(_parts(_settings(config).get("prefix", ""))[-1:])
@@ -66,17 +72,20 @@ def read_project(path: Path, request: Request) -> Source:
         raise InputError(f"{path} lists no traces; is it a ChipWhisperer project?")
     source = join(str(path), segments)
     source.files.append(path)
+    present = {config for home in {one.parent for one in listed} for config in home.glob(_CONFIGS)}
+    if unlisted := sorted(config.name for config in present - listed):
+        source.notes.append(f"{path.name} does not list {', '.join(unlisted)}; not read.")
     return source
 
 
 def read_zip(path: Path, request: Request) -> Source:
     folder = Path(tempfile.mkdtemp(dir=request.scratch))
     with zipfile.ZipFile(path) as archive:
-        for member in archive.infolist():
+        for member in archives.members(archive):
             parts = _parts(member.filename)
             is_needed = member.filename.endswith((".cwp", ".cfg", _TRACES, *_COLUMNS))
-            if is_needed and parts and not parts[-1].startswith("._"):  # macOS adds those
-                npy.unpack(archive, member, folder.joinpath(*parts))
+            if is_needed and parts:
+                archives.unpack(archive, member, folder.joinpath(*parts))
     homes = [folder, *sorted(inner for inner in folder.rglob("*") if inner.is_dir())]
     homes = [home for home in homes if any(home.glob("*.cwp"))] or [*filter(_segments, homes)]
     if len(homes) != 1:
@@ -96,7 +105,7 @@ def _parts(name: str) -> list[str]:
 
 def _settings(path: Path) -> dict[str, str]:
     pairs = (line.partition("=") for line in read_text(path).splitlines())
-    return {key.strip(): value.strip().strip("\"'") for key, _, value in pairs}
+    return {key.strip().lower(): value.strip().strip("\"'") for key, _, value in pairs}
 
 
 def _config(traces: Path) -> Path:
@@ -124,7 +133,7 @@ def _read_segment(traces: Path, request: Request, config: Path | None = None) ->
     block = source.blocks[0]
     if config.is_file():
         settings = _settings(config)
-        count = settings.get("numTraces", "")
+        count = settings.get("numtraces", "")
         if not count.isdigit() or not 0 < int(count) <= block.count:
             raise InputError(
                 f"{config}: numTraces is {count or 'missing'}, "
@@ -134,7 +143,9 @@ def _read_segment(traces: Path, request: Request, config: Path | None = None) ->
         source.blocks = [
             replace(block, count=len(kept), read=lambda rows: whole(slice(len(kept)))[rows])
         ]
-        source.sample_rate_hz = max(float(settings.get("scopeSampleRate", 0)), 0) or None
+        with decoding(config, "a segment's settings"):
+            rate = float(settings.get("scopesamplerate", 0))
+        source.sample_rate_hz = rate if 0 < rate < math.inf else None
         source.files.append(config)
     if block.dtype.kind == "f" and np.abs(block.read(slice(16))).max() <= 0.5:
         source.channel, source.floats_are_volts = Channel(limits=_LIMITS), False
@@ -144,11 +155,11 @@ def _read_segment(traces: Path, request: Request, config: Path | None = None) ->
         if name in request.given or not (file := _beside(traces, ending)).is_file():
             continue
         source.files.append(file)
-        with file.open("rb") as start:
-            if b"'|O'" in start.read(128):  # a capture without this field saves a list of None
-                source.notes.append(f"{ending} is a pickle, and was not read.")
-                continue
-        rows = as_bytes(read_arrays(file), source.count, str(file))
+        try:
+            rows = as_bytes(read_arrays(file), source.count, str(file))
+        except NotNumbers:  # a capture without this field saves a list of None
+            source.notes.append(f"{ending} is a pickle, and was not read.")
+            continue
         if len(rows) != source.count:
             raise InputError(f"{file} has {len(rows):,} rows for {source.count:,} traces")
         source.columns[name] = rows

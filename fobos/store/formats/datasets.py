@@ -42,6 +42,16 @@ def leaf(name: str) -> str:
     return name.rpartition("/")[2].lower().replace("_", "")
 
 
+def not_numbers(name: str) -> Catalog:
+    """Its entry, if it is called the traces: no other array must be taken in their place."""
+    nothing = np.zeros(0, object)
+    return {name: Dataset((0,), nothing.dtype, nothing.__getitem__)} if _is_traces(name) else {}
+
+
+def _is_traces(name: str) -> bool:
+    return leaf(name) == "traces"
+
+
 def choose(
     path: Path, catalog: Catalog, asked: str | None, choices: Iterable[list[str]], remedy: str
 ) -> str:
@@ -63,7 +73,7 @@ def read(path: Path, catalog: Catalog, request: Request) -> Source:
     signals = [
         name
         for name, (shape, kind, _) in catalog.items()
-        if kind.kind != "b" and len(shape) <= 2 and (math.prod(shape) > 1 or name == "traces")
+        if _is_traces(name) or (kind.kind != "b" and len(shape) <= 2 and math.prod(shape) > 1)
         if not _NOT_TRACES.fullmatch(leaf(name)) and "metadata" not in name.split("/")[:-1]
     ]
     named = [name for name in signals if leaf(name) in _TRACES]
@@ -92,6 +102,10 @@ def read(path: Path, catalog: Catalog, request: Request) -> Source:
 
 def as_block(origin: str, dataset: Dataset, transpose: bool = False) -> Block:
     shape, kind, values = dataset
+    if kind.hasobject:
+        raise InputError(
+            f"{origin} holds cells, objects or rows of unequal length; save one matrix of numbers"
+        )
     if len(shape) not in (1, 2) or 0 in shape or kind.kind == "b" or kind.itemsize > 8:
         raise InputError(
             f"{origin}: traces must be numbers, traces x samples, not {kind} of shape {shape}"

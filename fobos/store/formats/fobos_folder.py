@@ -47,8 +47,10 @@ def read(path: Path, request: Request) -> Source:
     for name, candidates in ("inputs/din", _VECTORS), ("outputs/dout", _OUTPUTS):
         if file := _first_file(path, candidates):
             lines = read_hex_lines(file)
-            # An empty output is a DUT that timed out, and it has a trace all the same.
-            lines = first_entries(file, lines if name == "outputs/dout" else [*filter(None, lines)])
+            filled = [*filter(None, lines)]
+            # An empty output is a DUT that timed out, unless each trace has its output without it.
+            has_gaps = name == "outputs/dout" and len(filled) != count
+            lines = first_entries(file, lines if has_gaps else filled)
             source.columns[name] = as_matrix(lines)
             source.columns[f"{name}_bytes"] = np.array([len(line) for line in lines], np.uint32)
             if silent := lines.count(b""):

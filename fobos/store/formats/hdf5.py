@@ -43,11 +43,13 @@ def list_datasets(path: Path, matlab: bool = False) -> datasets.Catalog:
             return
         for field in found.dtype.names or [None]:
             kind = found.dtype[field] if field else found.dtype
+            key = f"{name}/{field}" if field else name
             if kind.base.kind in "biuf" and not (matlab and field):  # those are complex numbers
                 shape = found.shape[::-1] if matlab else (*found.shape, *kind.shape)
                 values = _reader(path, name, field, matlab)
-                key = f"{name}/{field}" if field else name
                 catalog[key] = datasets.Dataset(shape, np.dtype(kind.base.str), values)
+            else:
+                catalog.update(datasets.not_numbers(key))
 
     with h5py.File(path) as file:
         file.visititems(add)

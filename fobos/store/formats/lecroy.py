@@ -29,6 +29,12 @@ def read(path: Path, request: Request) -> Source:
             f"{path} is damaged: {points:,} points do not make {segments:,} segments "
             f"and {wave.sample_bytes:,} bytes"
         )
+    if wave.times and wave.times not in (segments, wave.planned_segments):
+        raise InputError(f"{path} is damaged: {wave.times:,} triggers for {segments:,} segments")
+    with path.open("rb") as file:
+        file.seek(start + wave.samples_at + max(wave.sample_bytes, 0))
+        if file.read(_HEAD_BYTES).strip(b"\r\n\0"):
+            raise InputError(f"{path} is damaged: it goes on after the last of its samples")
     shape, kind = (segments, points // segments), f"{wave.order}i{wave.width}"
     block = mapped(path, start + wave.samples_at, shape, kind)
     (low, high), is_volts = wave.grid, wave.unit == b"V"

@@ -1,7 +1,5 @@
-"""NumPy files: traces x samples, FOBOS's chain of one array a trace, or an archive of arrays."""
+"""NumPy files: traces x samples, or FOBOS's chain of one array a trace."""
 
-import shutil
-import zipfile
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -9,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from fobos.errors import InputError
-from fobos.store.formats import datasets
 from fobos.store.npy import StoredArray, list_arrays
 from fobos.store.record import record_beside
 from fobos.store.source import Block, Request, Source, mapped
@@ -58,33 +55,3 @@ def _chain(arrays: list[StoredArray]) -> Block:
     strides = (arrays[1].offset - first.offset if count > 1 else 0, first.dtype.itemsize)
     block = mapped(first.path, first.offset, (count, first.shape[0]), first.dtype, strides)
     return replace(block, first=first.index)
-
-
-def read_archive(path: Path, request: Request) -> Source:
-    return datasets.read(path, list_archive(path, request), request)
-
-
-def list_archive(path: Path, request: Request) -> datasets.Catalog:
-    catalog = {}
-    with zipfile.ZipFile(path) as archive:
-        for member in archive.infolist():
-            unpack(archive, member, file := request.scratch_file())
-            try:
-                array = list_arrays(file)[0]
-            except InputError:
-                continue  # text or pickled objects
-            name = member.filename.removesuffix(".npy")
-            catalog[name] = datasets.Dataset(array.shape, array.dtype, array.values)
-    return catalog
-
-
-def unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) -> None:
-    """The caller chooses the target, so the member's name decides nothing."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if member.file_size > shutil.disk_usage(target.parent).free:
-        raise InputError(
-            f"{archive.filename}: {member.filename} unpacks to {member.file_size / 1e9:,.1f} GB, "
-            "which is more than the disk has free"
-        )
-    with archive.open(member) as packed, target.open("wb") as file:
-        shutil.copyfileobj(packed, file)

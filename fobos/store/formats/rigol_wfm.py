@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 
 from fobos.errors import InputError
+from fobos.optional import importing
 from fobos.store.info import Channel
-from fobos.store.source import Request, Source, choose_channel, library, rate_of
+from fobos.store.source import Request, Source, choose_channel, rate_of
 
 _COUPLINGS: dict[str, Any] = {"DC": "dc", "AC": "ac"}
 
 
 def read(path: Path, request: Request) -> Source:
-    found = library("RigolWFM", path).Wfm.from_file(str(path))
+    with importing("formats", f"reading {path}"):
+        import RigolWFM
+    found = RigolWFM.Wfm.from_file(str(path))
     channels = [channel for channel in found.channels if channel.volts is not None]
     if not channels:
         raise InputError(f"{path} holds no analog channel")

@@ -11,6 +11,7 @@ from fobos.store.source import Request, Source, choose_channel, mapped, rate_of
 _PREAMBLE_BYTES = 4096
 _CURVE = re.compile(r"CURVE? +#([1-9])", re.IGNORECASE)
 _SETTING = re.compile(r'(\w+) +("[^"]*"|[^;]*)')
+_POINTS = re.compile(r"NR_PT? +(\d+)", re.IGNORECASE)
 _KINDS = {"RI": "i", "RP": "u", "FP": "f"}
 
 
@@ -25,6 +26,8 @@ def read(path: Path, request: Request) -> Source:
             size = abs(int(head[curve.end() : start]))
             curves.append((head[: curve.start()], place + start, size))
             place = file.seek(place + start + size)
+    if place > path.stat().st_size:
+        raise InputError(f"{path} is cut short: its last curve claims {size:,} bytes")
     if not curves:
         raise InputError(f"{path} holds no curve")
     names = [_setting(preamble, "WFI", "1").partition(",")[0] for preamble, _, _ in curves]
@@ -45,6 +48,9 @@ def _read_curve(path: Path, preamble: str, offset: int, size: int) -> Source:
     if _setting(preamble, "PT_F", "Y") != "Y":
         raise InputError(f"{path} holds an envelope; capture in sample mode, not peak detect")
     width, kind = int(_setting(preamble, "BYT_N")), _KINDS[_setting(preamble, "BN_F")]
+    points = {int(number) for number in _POINTS.findall(preamble)}
+    if size % width or (points and size // width not in points):
+        raise InputError(f"{path} is damaged: its curve's {size:,} bytes do not fit its preamble")
     order = "<" if _setting(preamble, "BYT_O", "MSB") == "LSB" else ">"
     block = mapped(path, offset, (1, size // width), f"{order}{kind}{width}")
     gain, level, zero = (float(_setting(preamble, name)) for name in ("YMU", "YOF", "YZE"))

@@ -39,7 +39,13 @@ def read(path: Path, request: Request) -> Source:
     kind = np.dtype(order + _KINDS[field(volts_at + 72, "I")])
     # In bytes from a frame's start: where its samples start and stop, and where it ends twice.
     curves = [struct.unpack_from(f"{order}4I", head, curve_at + 14)]
-    if more := field(72, "I"):
+    more, offset = field(72, "I"), field(16, "I")
+    header_bytes = curve_at + _CURVE_BYTES + more * (_TIMING_BYTES + _CURVE_BYTES)
+    if offset != header_bytes or head[15] != kind.itemsize:
+        raise InputError(
+            f"{path} is damaged: its header does not fit {more + 1:,} frames of {kind}"
+        )
+    if more:
         at = curve_at + _CURVE_BYTES + more * _TIMING_BYTES + 14
         table = mapped(path, at, (more, 4), f"{order}u4", (_CURVE_BYTES, 4))
         curves += map(tuple, table.read(slice(None)).tolist())
@@ -48,7 +54,7 @@ def read(path: Path, request: Request) -> Source:
         del curves[-1]
         notes.append("Left out the summary frame.")
 
-    blocks, offset, stride = [], field(16, "I"), max(curves[0][2:])
+    blocks, stride = [], max(curves[0][2:])
     for (start, stop), alike in groupby(curve[:2] for curve in curves):
         shape = (len(list(alike)), (stop - start) // kind.itemsize)
         blocks.append(mapped(path, offset + start, shape, kind, (stride, kind.itemsize)))

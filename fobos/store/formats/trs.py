@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fobos.errors import InputError
+from fobos.optional import importing
 from fobos.store.annotations import as_labels
 from fobos.store.info import Channel
 from fobos.store.record import EXPORTED, lost_record_doubt, record_beside
@@ -19,7 +20,6 @@ from fobos.store.source import (
     Columns,
     Request,
     Source,
-    library,
     mapped,
     rate_of,
 )
@@ -32,7 +32,8 @@ _BLOCK_BYTES = 16
 
 
 def read(path: Path, request: Request) -> Source:
-    trsfile = library("trsfile", path)
+    with importing("formats", f"reading {path}"):
+        import trsfile
     # Named, because the library's other engine unpickles.
     with trsfile.open(path, "r", engine="TrsEngine", ignore_unknown_tags=True) as file:
         header = {getattr(tag, "name", tag): value for tag, value in file.get_headers().items()}
