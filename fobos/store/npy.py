@@ -3,6 +3,7 @@
 import functools
 import io
 import math
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from fobos.errors import InputError
 from fobos.files import decoding
+from fobos.store.archives import members
 
 _NEWEST_VERSION = 3
 _HEADER_BYTES = 10_000  # numpy's own limit
@@ -90,3 +92,16 @@ def read_arrays(path: Path) -> NDArray[Any]:
     if len(arrays) == 1:
         return arrays[0].values(...)
     return np.stack([np.array(array.mapped()) for array in arrays])
+
+
+def read_npz(path: Path) -> dict[str, NDArray[Any]]:
+    """A small archive in full. numpy.load allocates what a header claims, and may skip the CRC."""
+    arrays = {}
+    with decoding(path, "a .npz file"), zipfile.ZipFile(path) as archive:
+        for member in members(archive):
+            name = member.filename.removesuffix(".npy")
+            content = io.BytesIO(archive.read(member))
+            shape, fortran_order, dtype = _read_header(content, f"{path}:{name}")
+            values = np.frombuffer(content.read(), dtype)
+            arrays[name] = values.reshape(shape, order="F" if fortran_order else "C").copy()
+    return arrays

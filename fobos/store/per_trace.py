@@ -13,7 +13,7 @@ from fobos.errors import InputError
 from fobos.files import decoding
 from fobos.store.annotations import as_bytes, as_labels, parse_hex, read_byte_rows, read_labels
 from fobos.store.doubts import has_commonest_value
-from fobos.store.formats import archives, datasets, hdf5, matlab
+from fobos.store.formats import datasets, hdf5, matlab, npz
 from fobos.store.npy import list_arrays, read_arrays
 from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT, Request, Source
 
@@ -71,7 +71,7 @@ def _find_array(
     if path.suffix.lower() == ".mat":
         catalog = matlab.list_variables(path, request)
     elif path.suffix.lower() == ".npz":
-        catalog = archives.list_npz(path, request)
+        catalog = npz.list_archive(path, request)
     elif h5py.is_hdf5(path):
         catalog = hdf5.list_datasets(path)
     elif dataset is not None:

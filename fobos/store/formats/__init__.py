@@ -9,13 +9,13 @@ from fobos.errors import InputError
 from fobos.files import decoding
 from fobos.progress import progress
 from fobos.store.formats import (
-    archives,
     chipwhisperer,
     fobos_folder,
     hdf5,
     keysight_bin,
     lecroy,
     matlab,
+    npz,
     rigol_wfm,
     tektronix_isf,
     tektronix_wfm,
@@ -43,7 +43,7 @@ FORMATS = (
     Format("a ChipWhisperer project", ".cwp", None, chipwhisperer.read_project),
     Format("a zipped ChipWhisperer project", ".zip", None, chipwhisperer.read_zip),
     Format("a .trs file", ".trs", rb"A\x04.{4}B\x04", trs.read),
-    Format("a .npz file", ".npz", None, archives.read_npz, "dataset transpose"),
+    Format("a .npz file", ".npz", None, npz.read, "dataset transpose"),
     Format("a MATLAB file", ".mat", rb"MATLAB \d", matlab.read, "dataset transpose"),
     Format("an HDF5 file", ".h5 .hdf5 .ets", rb"\x89HDF", hdf5.read, "dataset transpose channel"),
     Format("a LeCroy waveform", ".trc", rb".{0,32}WAVEDESC", lecroy.read, "channel"),

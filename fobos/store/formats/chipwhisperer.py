@@ -15,7 +15,8 @@ import numpy as np
 from fobos.errors import InputError
 from fobos.files import decoding, read_text
 from fobos.store.annotations import as_bytes
-from fobos.store.formats import archives, npy
+from fobos.store.archives import members, unpack
+from fobos.store.formats import npy
 from fobos.store.info import Channel
 from fobos.store.joining import join, natural_order
 from fobos.store.npy import NotNumbers, read_arrays
@@ -81,11 +82,11 @@ def read_project(path: Path, request: Request) -> Source:
 def read_zip(path: Path, request: Request) -> Source:
     folder = Path(tempfile.mkdtemp(dir=request.scratch))
     with zipfile.ZipFile(path) as archive:
-        for member in archives.members(archive):
+        for member in members(archive):
             parts = _parts(member.filename)
             is_needed = member.filename.endswith((".cwp", ".cfg", _TRACES, *_COLUMNS))
             if is_needed and parts:
-                archives.unpack(archive, member, folder.joinpath(*parts))
+                unpack(archive, member, folder.joinpath(*parts))
     homes = [folder, *sorted(inner for inner in folder.rglob("*") if inner.is_dir())]
     homes = [home for home in homes if any(home.glob("*.cwp"))] or [*filter(_segments, homes)]
     if len(homes) != 1:

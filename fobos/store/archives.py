@@ -1,39 +1,20 @@
-"""Zip archives, and among them NumPy's .npz."""
+"""The members of a zip archive, whose names and sizes are only claims."""
 
 import shutil
 import zipfile
 from pathlib import Path
 
 from fobos.errors import InputError
-from fobos.store.formats import datasets
-from fobos.store.npy import NotNumbers, list_arrays
-from fobos.store.source import Request, Source
 
 _ENTRY = b"PK\1\2"
 
 
-def read_npz(path: Path, request: Request) -> Source:
-    return datasets.read(path, list_npz(path, request), request)
-
-
-def list_npz(path: Path, request: Request) -> datasets.Catalog:
-    catalog = {}
-    with zipfile.ZipFile(path) as archive:
-        for member in members(archive):
-            if (name := member.filename.removesuffix(".npy")) == member.filename:
-                continue
-            unpack(archive, member, file := request.scratch_file())
-            try:
-                array = list_arrays(file, f"{path}:{name}")[0]
-                catalog[name] = datasets.Dataset(array.shape, array.dtype, array.values)
-            except NotNumbers:
-                catalog |= datasets.not_numbers(name)
-    return catalog
-
-
 def members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     """Without the copies that macOS adds."""
+    size = Path(str(archive.filename)).stat().st_size
     for member in archive.infolist():
+        if member.compress_size > size:
+            raise zipfile.BadZipFile(f"{member.filename} claims {member.compress_size:,} bytes")
         archive.open(member).close()  # compares the name's two copies
         # A damaged length takes the entries that follow for a comment, and zipfile loses them.
         if _ENTRY in member.comment + member.extra:
