@@ -1,21 +1,19 @@
-"""Reading what users type, and writing outputs whole or not at all."""
+"""Reading users' files: text, TOML, and the one error for a file that is not what it must be."""
 
 import functools
-import hashlib
-import os
 import re
 import tomllib
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-import filelock
 import pydantic
 
 from fobos.errors import FobosError, InputError
-from fobos.paths import cache_folder
+from fobos.outputs import refuse_existing as refuse_existing
+from fobos.outputs import replacing as replacing
+from fobos.outputs import sole_writer as sole_writer
 
 _SETTINGS_BYTES = 1_000_000
 # tomllib's time and memory grow with the square of a key's parts.
@@ -125,50 +123,3 @@ def first_fault(error: pydantic.ValidationError, origin: str) -> InputError:
         cause = "must be a table of keys and values"
     shown = key if key.isprintable() else repr(key)
     return InputError(": ".join(filter(None, [origin, shown[:200], cause])))
-
-
-def refuse_existing(path: Path, force: bool, remedy: str = "--force to replace it") -> None:
-    if path.exists() and not force:
-        raise InputError(f"{path} exists; use {remedy}")
-
-
-@contextmanager
-def sole_writer(path: Path, wait: bool = False) -> Iterator[None]:
-    """Keeps this user's other fobos processes from writing `path`. A kill frees it."""
-    name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]
-    try:
-        held = filelock.FileLock(cache_folder("locks") / name).acquire(blocking=wait)
-    except filelock.Timeout:
-        raise InputError(f"{path} is being written by another fobos process") from None
-    with held:
-        yield
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which takes the place of `path` only once it is whole and on disk.
-
-    The draft's name is fixed, so the next attempt reuses what a killed one left behind.
-    """
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        yield draft
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def cached(topic: str, identity: bytes, make: Callable[[], bytes]) -> bytes:
-    """What `make` gives, made only if the cache lacks it or zlib's checksum shows damage."""
-    path = cache_folder(topic) / hashlib.sha256(identity).hexdigest()
-    with sole_writer(path, wait=True):
-        with suppress(FileNotFoundError, zlib.error):
-            return zlib.decompress(path.read_bytes())
-        made = make()
-        with replacing(path) as draft:
-            draft.write_bytes(zlib.compress(made, level=1))
-        return made

@@ -1,7 +1,7 @@
 """A core made ready for a campaign, with its own vectors as the template.
 
 They give the sizes and the order of segments. Where there is no Python model, the netlist stands
-in for one, run without masks on its inputs; it must first have given those vectors.
+in for one; it must first have given those vectors.
 """
 
 import itertools
@@ -13,16 +13,11 @@ import numpy as np
 
 from fobos.ciphers import Bytes, Cipher
 from fobos.cores.description import BUSES, Core, SegmentName, load_core
-from fobos.cores.synthesis import netlist_of
 from fobos.errors import InputError
-from fobos.jit import map_on_threads
-from fobos.sim.lanes import LANES
-from fobos.sim.simulator import Simulator, Stimulus
 from fobos.vectors.api_files import block_bytes, is_vector_folder, keeps_key
-from fobos.vectors.protocol import Aead, Code, Hash, Kind, Message, Segment
-from fobos.vectors.sharing import share_inputs, unshare
-from fobos.vectors.streams import frame
+from fobos.vectors.protocol import Code, Kind, Message, Segment
 from fobos.verify.known_answers import known_answers
+from fobos.verify.stand_in import StandIn
 
 _USUAL_BLOCK_BYTES = 16
 _NAMES: dict[Kind, SegmentName] = {
@@ -44,7 +39,7 @@ def open_core(name: str | Path) -> Core:
     if is_published:
         core = core.model_copy(update=_habits(core, messages))
     sizes = {kind: max(_size(message, kind) for message in messages) for kind in Kind}
-    stand_in = _StandIn(core, sizes[Kind.TAG], sizes[Kind.DIGEST])
+    stand_in = StandIn(core, sizes[Kind.TAG], sizes[Kind.DIGEST])
     hashing = stand_in.hash if sizes[Kind.DIGEST] else None
     if core.cipher is not None:
         _check_model(core, messages, sizes)
@@ -119,38 +114,3 @@ def _obstacle(messages: Sequence[Message]) -> str | None:
         if _size(message, Kind.PLAINTEXT) != _size(message, Kind.CIPHERTEXT):
             return "its ciphertext is not as long as its plaintext"
     return None
-
-
-class _StandIn:
-    """Without sources there is no netlist, and what it gives are mere placeholders."""
-
-    def __init__(self, core: Core, tag_bytes: int, digest_bytes: int) -> None:
-        self._core, self._tag_bytes, self._digest_bytes = core, tag_bytes, digest_bytes
-
-    def encrypt(self, key: Bytes, nonce: Bytes, ad: Bytes, text: Bytes) -> tuple[Bytes, Bytes]:
-        tag = np.zeros((len(key), self._tag_bytes), np.uint8)
-        ciphertext, tag = self._outputs(Aead(False, key, nonce, ad, text, text, tag), text, tag)
-        return ciphertext, tag
-
-    def hash(self, message: Bytes) -> Bytes:
-        digest = np.zeros((len(message), self._digest_bytes), np.uint8)
-        return self._outputs(Hash(message, digest), digest)[0]
-
-    def _outputs(self, operation: Aead | Hash, *placeholders: Bytes) -> list[Bytes]:
-        core = self._core
-        if not core.sources:
-            return list(placeholders)
-        simulator = Simulator(core, netlist_of(core.sources, core.top, core.parameters), "settled")
-        streams = frame([operation], core)
-        lengths = {bus: stream.words.shape[1] for bus, stream in streams.items()}
-        pdi, sdi = share_inputs(streams, core, None)
-
-        def block(first: int) -> Bytes:
-            rows = slice(first, first + LANES)
-            return simulator.run(Stimulus(pdi[rows], sdi[rows], lengths, 0, masks=False)).do
-
-        do = unshare(np.concatenate(map_on_threads(block, range(0, len(pdi), LANES))), core.shares)
-        return [
-            do[:, span.words.start : span.words.stop].reshape(len(do), -1)[:, : like.shape[1]]
-            for span, like in zip(streams["do"].spans, placeholders, strict=True)
-        ]
