@@ -8,7 +8,7 @@ from fobos.errors import CoreError, FobosError, InputError, LabError
 if TYPE_CHECKING:
     from fobos.api.analyse import power, ttest, write_figures, write_report
     from fobos.api.built_ins import built_ins, copy_built_in, copy_example
-    from fobos.api.campaigns import acquire, write_vectors
+    from fobos.api.campaigns import acquire, assess
     from fobos.api.core_check import check_core
     from fobos.api.core_init import init_core
     from fobos.api.cores import build_core, built_in_cores
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from fobos.api.runs import export, import_traces
     from fobos.api.statistics import bivariate, chi2, cpa, snr, specific_ttest
     from fobos.api.study import run_study
+    from fobos.api.vector_files import write_vectors
     from fobos.api.watching import watch
 
 # Loaded on first use, so that `fobos --help` does not wait for numba and matplotlib.
@@ -30,7 +31,8 @@ _HOMES = {
     "snr": "statistics",
     "specific_ttest": "statistics",
     "acquire": "campaigns",
-    "write_vectors": "campaigns",
+    "assess": "campaigns",
+    "write_vectors": "vector_files",
     "build_core": "cores",
     "check_core": "core_check",
     "built_ins": "built_ins",
@@ -63,6 +65,7 @@ __all__ = [
     "LabError",
     "acquire",
     "align",
+    "assess",
     "bivariate",
     "build_core",
     "built_in_cores",

@@ -11,12 +11,11 @@ from typing import Any
 
 from fobos.errors import FobosError, InputError
 from fobos.jit import as_job
+from fobos.optional import importing
 from fobos.progress import note
 
-try:
+with importing("cluster", "--scheduler"):
     import distributed
-except ModuleNotFoundError:
-    raise InputError('--scheduler needs Dask: pip install "dask[distributed]"') from None
 
 _CONNECT_S = 10
 _RECOUNT_S = 5

@@ -44,14 +44,26 @@ def cluster_threads() -> int | None:
     return cluster and cluster.threads()
 
 
-def spread(job: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+def in_batches(whole: range, size: int) -> Iterator[range]:
+    """None crosses a multiple of `size`, so a resumed campaign has those of an unbroken one."""
+    for first in range(whole.start - whole.start % size, whole.stop, size) if whole else ():
+        yield range(max(first, whole.start), min(first + size, whole.stop))
+
+
+def spread(
+    job: Callable[[Item], Result], items: Iterable[Item], threaded: bool = False
+) -> Generator[Result, None, None]:
     """A lazy map that works a few items ahead. Each job has one thread.
 
-    For a cluster the job is sent once, and each item and result as it is needed.
+    For a cluster the job is sent once, and each item and result as it is needed. On this
+    machine, `threaded` jobs take turns instead, each with all threads.
     """
     if cluster := _cluster.get():
         with cluster.starter(job) as start:
             yield from _in_order(start, items, cluster.threads)
+        return
+    if threaded:
+        yield from map(job, items)
         return
     pool = ThreadPoolExecutor(thread_count())
     try:

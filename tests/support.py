@@ -1,8 +1,14 @@
 """Helpers that several test folders use."""
 
 import functools
+import json
 import os
 import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +45,42 @@ def ghdl():
         return find_ghdl()[0]
     except fobos.CoreError as error:
         return _lacking(str(error))
+
+
+class Cluster(str):
+    """The address of a Dask scheduler on loopback, with the processes behind it."""
+
+    def add_worker(self, **environment):
+        options = "--no-nanny", "--nthreads", "1", "--local-directory", self.folder
+        self.workers.append(self.start("worker", self, *options, **environment))
+        return self.workers[-1]
+
+
+@contextmanager
+def cluster(workers=1):
+    """Workers join a moment later."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+
+        def start(role, *options, **environment):
+            # Without the second address, Dask serves its health pages on every interface.
+            loopback = "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"
+            command = [sys.executable, "-m", "dask", role, *loopback, *options]
+            usual = os.environ | {"PYTHONPATH": str(ROOT), "DASK_LOGGING__DISTRIBUTED": "error"}
+            process = subprocess.Popen(command, cwd=folder, env=usual | environment)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        file = Path(folder, "scheduler.json")
+        scheduler = start("scheduler", "--port", "0", "--scheduler-file", file)
+        while not (file.exists() and file.read_text().endswith("}")):
+            assert scheduler.poll() is None
+            time.sleep(0.05)
+        started = Cluster(json.loads(file.read_text())["address"])
+        vars(started).update(start=start, folder=folder, scheduler=scheduler, workers=[])
+        for _ in range(workers):
+            started.add_worker()
+        yield started
 
 
 @functools.cache

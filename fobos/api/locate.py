@@ -6,23 +6,26 @@ from fobos.api.analyse import check_report, write_report
 from fobos.api.arguments import checked
 from fobos.api.findings import ShownFindings
 from fobos.errors import InputError
+from fobos.quantities import Traces
 from fobos.sim.tally import MAX_TRACES
 from fobos.study.nets import find_leaks
 from fobos.vectors.randomness import new_seed
 from fobos.vectors.recipe import load_recipe
 from fobos.vectors.source import VectorSource
 from fobos.verify.templates import open_core
+from fobos.workers import on_cluster
 
 
 @checked
 def locate(
     core: str | Path,
-    traces: int = 20_000,
+    traces: Traces = 20_000,
     *,
     recipe: str | Path = "default",
     seed: int | None = None,
     masks: bool = True,
     report: str | Path | None = None,
+    scheduler: str | None = None,
     force: bool = False,
 ) -> ShownFindings:
     """Tests every net of the core in every cycle, and names the statements where leaks begin.
@@ -35,7 +38,8 @@ def locate(
         check_report(Path(report), [], force)
     opened = open_core(core)
     source = VectorSource(opened, load_recipe(recipe), new_seed() if seed is None else seed, masks)
-    findings = ShownFindings.of(find_leaks(source, traces))
+    with on_cluster(scheduler):
+        findings = ShownFindings.of(find_leaks(source, traces))
     if report:
         write_report(findings, report, force)
     return findings

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 
 from fobos.api.arguments import checked
 from fobos.api.display import Card, Shown
+from fobos.quantities import Traces
 from fobos.report.table import Table, shown
 from fobos.study.plan import plan_study
 from fobos.study.publishing import headline, publish, refuse_foreign_files, scope
 from fobos.study.results import Results, run_plan
 from fobos.study.tables import make_tables
+from fobos.workers import on_cluster
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,9 +45,10 @@ def run_study(
     *,
     bench: str | Path | None = None,
     only: list[str] | None = None,
-    max_traces: int | None = None,
+    max_traces: Traces | None = None,
     placements: int | None = None,
     keep_traces: bool = False,
+    scheduler: str | None = None,
     force: bool = False,
 ) -> Study:
     """Measures what the folder lacks, or everything if forced, and writes the report there.
@@ -61,5 +64,6 @@ def run_study(
         keep_traces=keep_traces,
     )
     refuse_foreign_files(Path(folder), force)
-    results = run_plan(plan, Path(folder), afresh=force)
+    with on_cluster(scheduler):
+        results = run_plan(plan, Path(folder), afresh=force)
     return Study(**vars(results), report=publish(results, Path(folder)))

@@ -10,10 +10,11 @@ import numpy as np
 from fobos.analysis.evidence import Evidence, Part
 from fobos.capture.bench import Bench, Columns
 from fobos.capture.checkpoints import Checkpoint, checkpoints_in
-from fobos.capture.loop import in_batches, measure
+from fobos.capture.loop import check_same_settings, measure
+from fobos.errors import InputError
 from fobos.progress import note, progress
 from fobos.vectors.source import VectorSource
-from fobos.workers import spread
+from fobos.workers import in_batches, spread
 
 CHECKPOINT_INTERVAL_S = 10
 # A long campaign has long jobs, or merging their results would hold up a large cluster.
@@ -44,6 +45,17 @@ def accumulate(source: VectorSource, bench: Bench, order: int, traces: int, fold
                 checkpoint.write(folder)
                 saved = time.monotonic()
             reached(len(evidence))
+
+
+def check_resumable(source: VectorSource, bench: Bench, order: int, folder: Path) -> None:
+    first = measure(source, bench, range(1))
+    for checkpoint in checkpoints_in(folder).values():
+        refusal = f"cannot resume {folder}"
+        check_same_settings(checkpoint.info, bench.info, refusal)
+        if checkpoint.evidence.order != order:
+            raise InputError(f"{refusal}: its order is {checkpoint.evidence.order}, not {order}")
+        if not _same(checkpoint.first_trace, first):
+            raise InputError(f"{refusal}: its first trace, repeated, is another")
 
 
 def _parts(

@@ -11,10 +11,13 @@ from fobos.analysis.assessment import Assessment, conclude
 from fobos.analysis.evidence import Evidence
 from fobos.analysis.verdict import Verdict
 from fobos.capture.bench import Columns
-from fobos.errors import InputError
+from fobos.errors import FobosError, InputError
 from fobos.files import replacing
 from fobos.store.info import RunInfo
 from fobos.store.run import Summary
+
+FORMAT_VERSION = 1
+_NAME = "checkpoint-{}.npz"
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,11 @@ class Checkpoint:
     def write(self, folder: Path) -> None:
         arrays = {f"first.{name}": rows for name, rows in self.first_trace.items()}
         arrays |= self.evidence.to_arrays() | {"info": np.array(self.info.model_dump_json())}
-        with replacing(folder / f"{self.evidence.planned}.npz") as draft, draft.open("wb") as file:
+        arrays["format_version"] = np.array(FORMAT_VERSION)
+        with (
+            replacing(folder / _NAME.format(self.evidence.planned)) as draft,
+            draft.open("wb") as file,
+        ):
             np.savez(file, **arrays)  # type: ignore[arg-type]
 
     @classmethod
@@ -39,6 +46,11 @@ class Checkpoint:
         try:
             with path.open("rb") as file:
                 arrays = dict(np.load(file, allow_pickle=False))
+            if (version := int(arrays["format_version"])) > FORMAT_VERSION:
+                raise FobosError(
+                    f"{path} has format version {version}, but this fobos reads up to "
+                    f"{FORMAT_VERSION}; upgrade fobos"
+                )
             first = {
                 name.removeprefix("first."): rows
                 for name, rows in arrays.items()
@@ -49,25 +61,39 @@ class Checkpoint:
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
             raise InputError(f"{path} is damaged; delete it to measure again") from None
 
-    def assessment(self, path: Path) -> Assessment:
+    def summary(self, path: Path) -> Summary:
         evidence, trace = self.evidence, self.first_trace["traces"]
         shape = len(evidence), evidence.planned, trace.shape[1], trace.dtype.name
-        summary = Summary(path, *shape, *evidence.whole.samples.counts, self.info)
-        return conclude(evidence, [summary])
+        return Summary(path, *shape, *evidence.whole.samples.counts, self.info)
+
+    def assessment(self, path: Path, threshold: float | None) -> Assessment:
+        return conclude(self.evidence, [self.summary(path)], threshold)
+
+
+def checkpoint_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob(_NAME.format("*")))
 
 
 def checkpoints_in(folder: Path) -> dict[Path, Checkpoint]:
-    return {path: Checkpoint.read(path) for path in sorted(folder.glob("*.npz"))}
+    return {path: Checkpoint.read(path) for path in checkpoint_files(folder)}
 
 
-def finished_assessment(folder: Path, traces: int) -> Assessment | None:
-    """The longest one with at least that many traces, so that no known leak is left out."""
-    stored = checkpoints_in(folder)
-    finished = {len(one.evidence): (one, path) for path, one in stored.items() if one.complete}
-    if max(finished, default=0) < traces:
-        return None
-    *shorter, longest = (one.assessment(path) for _, (one, path) in sorted(finished.items()))
-    tried = {one.fixed + one.random: one.verdict for one in shorter}
+def stored_traces(folder: Path) -> int:
+    return max((len(one.evidence) for one in checkpoints_in(folder).values()), default=0)
+
+
+def stored_assessment(folder: Path, threshold: float | None = None) -> Assessment:
+    """The one with most traces, finished or not, so that no known leak is left out."""
+    stored = sorted(checkpoints_in(folder).items(), key=lambda item: len(item[1].evidence))
+    if not stored:
+        raise InputError(f"{folder} is a folder, but not one that fobos assess wrote")
+    *shorter, (path, checkpoint) = stored
+    tried = {
+        len(one.evidence): one.assessment(file, threshold).verdict
+        for file, one in shorter
+        if one.complete
+    }
+    longest = checkpoint.assessment(path, threshold)
     return replace(longest, reasons=longest.reasons + earlier_verdicts(tried, longest.verdict))
 
 

@@ -11,11 +11,12 @@ import numpy as np
 from fobos.capture.bench import Bench, Columns, joined
 from fobos.errors import CoreError, FobosError, InputError
 from fobos.progress import note, progress
+from fobos.store.info import RunInfo
 from fobos.store.run import Run
 from fobos.store.writer import RunWriter, creating, resize
 from fobos.vectors.sharing import first_difference
 from fobos.vectors.source import VectorSource
-from fobos.workers import spread
+from fobos.workers import in_batches, spread
 
 _COMMIT_INTERVAL_S = 0.25
 _COMMIT_BYTES = 1 << 24
@@ -41,12 +42,6 @@ def resume_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> N
         resize(path, traces)
     with closing(_measured(source, bench, range(done, traces))) as batches:
         _fill(source, bench, batches, path, traces)
-
-
-def in_batches(traces: range, size: int) -> Iterator[range]:
-    """None crosses a multiple of `size`."""
-    for first in range(traces.start - traces.start % size, traces.stop, size) if traces else ():
-        yield range(max(first, traces.start), min(first + size, traces.stop))
 
 
 def _measured(source: VectorSource, bench: Bench, traces: range) -> Generator[Columns, None, None]:
@@ -89,14 +84,18 @@ def measure(source: VectorSource, bench: Bench, traces: range) -> Columns:
     return measured | source.columns(vectors)
 
 
-def _check_same_campaign(run: Run, source: VectorSource, bench: Bench) -> None:
-    refusal = f"cannot resume {run.path}"
-    old, new = run.info.conditions(), bench.info.conditions()
+def check_same_settings(earlier: RunInfo, now: RunInfo, refusal: str) -> None:
+    old, new = earlier.conditions(), now.conditions()
     for what in old:
         if old[what] != new.get(what):
             raise InputError(f"{refusal}: this capture differs from it in {what}")
-    if run.info.campaign and run.info.campaign.seed != source.seed:
-        raise InputError(f"{refusal}: its seed is {run.info.campaign.seed}, not {source.seed}")
+    if earlier.campaign and now.campaign and earlier.campaign.seed != now.campaign.seed:
+        raise InputError(f"{refusal}: its seed is {earlier.campaign.seed}, not {now.campaign.seed}")
+
+
+def _check_same_campaign(run: Run, source: VectorSource, bench: Bench) -> None:
+    refusal = f"cannot resume {run.path}"
+    check_same_settings(run.info, bench.info, refusal)
     # Settings cannot show that a later release draws or simulates in another way. This does.
     last = range(len(run) - 1, len(run))
     again = measure(source, bench, last) if bench.repeatable else source.columns(source.batch(last))

@@ -6,9 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, StrictBool, model_validator
 
 from fobos.files import Record
+from fobos.quantities import Traces
 from fobos.sim.tally import MAX_TRACES
 
-_Traces = Annotated[int, Field(ge=1, le=10**15)]
+_Traces = Annotated[Traces, Field(ge=1, le=10**15)]
 _Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$", max_length=100)]
 
 
@@ -38,7 +39,7 @@ class Choices(Record):
     model: Literal["glitch", "settled"] | None = None
     order: int = Field(default=1, ge=1, le=3)
     traces: _Traces | None = None
-    locate_traces: int | None = Field(default=None, ge=0, le=MAX_TRACES)
+    locate_traces: Annotated[Traces, Field(ge=0, le=MAX_TRACES)] | None = None
     control_traces: _Traces = 2000
     power_traces: _Traces = 100
     expect: Literal["leakage", "no-leakage"] | None = None

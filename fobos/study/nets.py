@@ -10,6 +10,7 @@ from fobos.report.wording import coverage
 from fobos.study import keys
 from fobos.vectors.source import VectorSource
 from fobos.verify.locate.findings import Findings, Leak
+from fobos.verify.locate.passes import Passes
 from fobos.verify.locate.search import search
 from fobos.verify.locate.survey import Survey
 
@@ -32,16 +33,15 @@ class NetTest:
 
 def find_leaks(source: VectorSource, traces: int) -> Findings:
     core, rehearsal = source.core, rehearse(source)
-    survey = Survey(
+    passes = Passes(
         source,
         rehearsal.netlist,
         lambda vectors: block_stimulus(vectors, vectors.traces, source.seed, source.masks),
-        traces,
-        cycles=rehearsal.cycles,
+        rehearsal.cycles,
     )
     origins = Origins(synthesize(core.sources, core.top, core.parameters), rehearsal.netlist)
     campaign = describe_campaign(source, rehearsal)
-    findings = search(survey, origins, campaign)
+    findings = search(Survey(passes, traces), origins, campaign)
     findings.scope.extend(coverage(campaign, findings.verdict == "no-leakage"))
     return findings
 

@@ -11,7 +11,7 @@ from fobos.capture.opening import BenchSettings, with_options
 from fobos.cores.description import Core
 from fobos.errors import InputError
 from fobos.files import read_toml, validate
-from fobos.paths import built_in_or_file
+from fobos.paths import named_file
 from fobos.store.info import VirtualSettings
 from fobos.study.description import Choices, Description, Entry
 from fobos.vectors.recipe import Recipe, load_recipe
@@ -79,7 +79,7 @@ def plan_study(
     placements: int | None = None,
     keep_traces: bool = False,
 ) -> Plan:
-    path = built_in_or_file(file, "capture/*.toml", "study")
+    path = named_file("study", file)
     study, home = read_toml(path, Description, title=path.stem), path.parent
     if max_traces is not None and max_traces < 1:
         raise InputError(f"the most traces must be a whole number from 1 up, not {max_traces}")

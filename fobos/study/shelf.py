@@ -16,7 +16,7 @@ from fobos.analysis.assessment import Assessment, assess
 from fobos.analysis.power import Conversion, Power, measure_power
 from fobos.analysis.verdict import Verdict
 from fobos.capture.accumulation import accumulate
-from fobos.capture.checkpoints import earlier_verdicts, finished_assessment
+from fobos.capture.checkpoints import earlier_verdicts, stored_assessment, stored_traces
 from fobos.capture.loop import resume_run, start_run
 from fobos.capture.opening import BenchSettings, opened_bench
 from fobos.capture.virtual import VirtualBench
@@ -67,12 +67,10 @@ class Shelf:
         with self._held(f"{MEASUREMENTS}/ttest-{key}") as (folder, usable):
             if folder.exists() and not usable:
                 shutil.rmtree(folder)
-            if not (finished := finished_assessment(folder, traces)):
+            if stored_traces(folder) < traces:
                 self._announce(what)
                 accumulate(source, VirtualBench(source, bench), order, traces, folder)
-                finished = finished_assessment(folder, traces)
-        assert finished is not None
-        return finished
+            return stored_assessment(folder)
 
     def nets(self, job: Job) -> NetTest:
         """The longest one in the folder if that is longer, so that no known leak is left out."""

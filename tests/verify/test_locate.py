@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 
@@ -91,10 +92,11 @@ def test_a_recipe_with_one_class_cannot_pass(toy):
 
 def test_windows_and_threads_do_not_change_the_result(toy, monkeypatch):
     core = toy()
-    whole = fobos.locate(core, 1700, seed=1)
+    whole = fobos.locate(core, 5000, seed=1)
     monkeypatch.setattr(survey, "WINDOW_BYTES", 2**21)
-    monkeypatch.setattr(survey, "thread_count", lambda: 5)
-    pieces = fobos.locate(core, 1700, seed=1)
+    monkeypatch.setattr(survey, "_BLOCKS_PER_THREAD", 1)
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 3)
+    pieces = fobos.locate(core, 5000, seed=1)
     assert pieces.leaks == whole.leaks != []
     np.testing.assert_array_equal(pieces.peaks, whole.peaks)
 

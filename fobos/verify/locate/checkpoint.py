@@ -1,25 +1,40 @@
-"""A harness in a file, as plain arrays one after another."""
+"""A block of traces between two windows of cycles, as bytes that can wait in a file or travel."""
 
-from typing import Any, BinaryIO
+import io
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fobos.cores.description import BUSES
 from fobos.sim.handshake import Channel, Harness
+from fobos.sim.lanes import Planes
 
 
-def save_harness(file: BinaryIO, harness: Harness) -> None:
-    for field in harness:
-        for value in field if isinstance(field, Channel) else [field]:
-            np.save(file, value)
+class Paused(NamedTuple):
+    harness: Harness
+    classes: Planes
+    state: list[Planes]
+    """What `restore` takes."""
 
+    def to_bytes(self) -> bytes:
+        file = io.BytesIO()
+        for field in self.harness:
+            for value in field if isinstance(field, Channel) else [field]:
+                np.save(file, value)
+        for planes in self.classes, *self.state:
+            np.save(file, planes)
+        return file.getvalue()
 
-def load_harness(file: BinaryIO) -> Harness:
-    def value() -> Any:
-        array = np.load(file)
-        return array if array.ndim else array[()]
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        file = io.BytesIO(data)
 
-    def channel() -> Any:
-        return Channel(*(value() for _ in Channel._fields))
+        def value() -> Any:
+            array = np.load(file)
+            return array if array.ndim else array[()]
 
-    return Harness(*(channel() if name in BUSES else value() for name in Harness._fields))
+        def channel() -> Any:
+            return Channel(*(value() for _ in Channel._fields))
+
+        harness = Harness(*(channel() if name in BUSES else value() for name in Harness._fields))
+        return cls(harness, value(), [value() for _ in range(3)])

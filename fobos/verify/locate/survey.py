@@ -6,57 +6,37 @@ and then waits in a temporary file for the next.
 
 import itertools
 import tempfile
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.cores.netlist import Netlist
-from fobos.errors import CoreError
 from fobos.jit import thread_count
 from fobos.progress import progress
-from fobos.sim import handshake, tally
-from fobos.sim.circuit import Circuit, net_delays, power_up, restore, watch
-from fobos.sim.handshake import Harness
-from fobos.sim.lanes import LANES, Planes
-from fobos.sim.simulator import Simulator, Stimulus
+from fobos.sim.lanes import LANES
 from fobos.sim.tally import SETTLED_SUMS, TOGGLE_SUMS, Sums
-from fobos.sim.transpose import from_planes, to_planes
-from fobos.vectors.sharing import first_difference
-from fobos.vectors.source import Vectors, VectorSource
-from fobos.verify.locate.checkpoint import load_harness, save_harness
+from fobos.verify.locate.passes import Passes, Task
+from fobos.workers import cluster_threads, in_batches, spread
 
 DELAY_ASSIGNMENTS = 3
-WINDOW_BYTES = 256 * 2**20
-_STAGES_PER_THREAD = 4
+WINDOW_BYTES = 192 * 2**20
+_PAUSED_BYTES = 64 * 2**20  # of one task
+_BLOCKS_PER_THREAD = 32  # a task then takes some seconds
 
 
 class Survey:
     """Each delay assignment gets an equal part of the traces."""
 
-    def __init__(
-        self,
-        source: VectorSource,
-        netlist: Netlist,
-        stimulus: Callable[[Vectors], Stimulus],
-        traces: int,
-        cycles: int,
-    ) -> None:
-        self.source, self.netlist, self.cycles = source, netlist, cycles
-        self._stimulus = stimulus
+    def __init__(self, passes: Passes, traces: int) -> None:
+        self.source, self.netlist, self.cycles = passes.source, passes.netlist, passes.cycles
+        self._passes = passes
         assignments = min(DELAY_ASSIGNMENTS, traces)
         ends = [traces * part // assignments for part in range(assignments + 1)]
         self._parts = [range(start, stop) for start, stop in itertools.pairwise(ends)]
         # The campaign's seed picks the delays, so that another run tries others.
-        self.delay_seeds = [source.seed + part for part in range(assignments)]
-        self._blocks = [
-            (index, range(max(first, part.start), min(first + LANES, part.stop)))
-            for index, part in enumerate(self._parts)
-            for first in range(part.start - part.start % LANES, part.stop, LANES)
-        ]
+        self.delay_seeds = [self.source.seed + part for part in range(assignments)]
         self.is_fixed = np.zeros(traces, np.bool_)
         """Known from the first cycle on."""
         self.busy_cycles = np.zeros(traces, np.int32)
@@ -71,89 +51,64 @@ class Survey:
         """For each cycle the settled sums by net, and the toggle sums by assignment and net."""
         nets, parts = self.netlist.net_count, len(self._parts)
         longest = max(1, WINDOW_BYTES // (4 * nets * (SETTLED_SUMS + parts * TOGGLE_SUMS)))
-        windows = np.array_split(np.arange(self.cycles), -(-self.cycles // longest))
-        settled = np.empty((len(windows[0]), nets, SETTLED_SUMS), np.uint32)
-        toggles = np.empty((parts, len(windows[0]), nets, TOGGLE_SUMS), np.uint32)
-        traces, work = len(self.is_fixed), 0
+        length = -(-self.cycles // -(-self.cycles // longest))
+        settled = np.empty((length, nets, SETTLED_SUMS), np.uint32)
+        toggles = np.empty((parts, length, nets, TOGGLE_SUMS), np.uint32)
+        groups, work = self._groups(), 0
         with (
             tempfile.TemporaryDirectory(prefix="fobos-") as folder,
-            progress(f"Testing the nets of {self.source.core.name}", traces) as reached,
+            progress(f"Testing the nets of {self.source.core.name}", len(self.is_fixed)) as reached,
         ):
-            for cycles in windows:
-                settled[:], toggles[:] = 0, 0
-                window = range(cycles[0], cycles[-1] + 1)
-                for count in self._run_window(window, settled, toggles, Path(folder)):
+            for window in in_batches(range(self.cycles), length):
+                sums = settled[: len(window)], toggles[:, : len(window)]
+                for count in self._run_window(window, groups, *sums, Path(folder)):
                     work += count * len(window)
                     reached(work // self.cycles)
                 for index in range(len(window)):
                     yield settled[index], toggles[:, index]
 
-    def _run_window(
-        self, window: range, settled: Sums, toggles: Sums, folder: Path
-    ) -> Iterator[int]:
-        """Yields the size of each block that is through."""
-        # The threads share the sums, and follow each other through stages of a few cycles.
-        size = -(-len(window) // (_STAGES_PER_THREAD * thread_count()))
-        stages = [
-            (slice(start, min(start + size, len(window))), threading.Lock())
-            for start in range(0, len(window), size)
+    def _groups(self) -> list[tuple[int, list[range]]]:
+        """The blocks of each task, with their part. Sums are whole numbers, so any split will do.
+
+        A task's sums are large, so a cluster gets just enough tasks to keep every thread busy.
+        """
+        blocks = [list(in_batches(part, LANES)) for part in self._parts]
+        threads = cluster_threads()
+        wanted = (
+            -(-sum(map(len, blocks)) // threads) if threads else _BLOCKS_PER_THREAD * thread_count()
+        )
+        _, paused = self._passes.start(range(1), self.delay_seeds[0])
+        size = min(wanted, max(_PAUSED_BYTES // len(paused.to_bytes()), thread_count()))
+        return [
+            (part, own[first : first + size])
+            for part, own in enumerate(blocks)
+            for first in range(0, len(own), size)
         ]
 
-        def run_block(block: tuple[int, range]) -> int:
-            part, traces = block
-            file = folder / str(traces.start)
-            circuit, harness, classes = (
-                self._resume(part, file) if window.start else self._start(part, traces)
-            )
-            circuit = watch(circuit)
-            for rows, lock in stages:
-                with lock:
-                    first, sums = window.start + rows.start, (settled[rows], toggles[part, rows])
-                    tally.tally_cycles(circuit, harness, first, classes, *sums)
-            if window.stop == self.cycles:
-                self._check(traces, harness)
-            else:
-                with file.open("wb") as opened:
-                    save_harness(opened, harness)
-                    for planes in classes, circuit.driven, circuit.clocks, circuit.cells:
-                        np.save(opened, planes)
-            return len(traces)
+    def _run_window(
+        self,
+        window: range,
+        groups: list[tuple[int, list[range]]],
+        settled: Sums,
+        toggles: Sums,
+        folder: Path,
+    ) -> Iterator[int]:
+        """Yields the size of each block that is through."""
 
-        pool = ThreadPoolExecutor(thread_count())
-        try:
-            yield from pool.map(run_block, self._blocks)
-        except RuntimeError as error:
-            raise CoreError(f"{self.source.core.name}: {error}") from None
-        finally:
-            pool.shutdown(cancel_futures=True)
+        def task(part: int, blocks: list[range]) -> Task:
+            files = [folder / str(traces.start) for traces in blocks if window.start]
+            return Task(self.delay_seeds[part], window, blocks, [f.read_bytes() for f in files])
 
-    def _start(self, part: int, traces: range) -> tuple[Circuit, Harness, Planes]:
-        vectors = self.source.batch(traces)
-        simulator = Simulator(self.source.core, self.netlist, "glitch", self.delay_seeds[part])
-        circuit, harness = simulator.prepare(self._stimulus(vectors))
-        handshake.reset(circuit, harness)
-        is_fixed = self.is_fixed[traces.start : traces.stop] = vectors.labels == 0
-        classes = (is_fixed | 2).astype(np.uint8)  # bit 1 marks the lanes in use
-        return circuit, harness, to_planes(classes[:, None], traces.start % LANES)
-
-    def _resume(self, part: int, file: Path) -> tuple[Circuit, Harness, Planes]:
-        with file.open("rb") as opened:
-            harness = load_harness(opened)
-            classes, *state = (np.load(opened) for _ in range(4))
-        circuit = power_up(self.netlist, net_delays(self.netlist, "glitch", self.delay_seeds[part]))
-        restore(circuit, *state)
-        return circuit, harness, classes
-
-    def _check(self, traces: range, harness: Harness) -> None:
-        core, first_lane = self.source.core, traces.start % LANES
-        lanes = slice(first_lane, first_lane + len(traces))
-        self.busy_cycles[traces.start : traces.stop] = harness.busy_cycles[lanes]
-        if from_planes(harness.surplus)[lanes, 0].any():
-            raise CoreError(f"{core.name} puts more words on do than the API allows")
-        if not harness.busy_cycles[lanes].all():
-            return  # such a run cannot pass
-        expected = self.source.batch(traces).streams["do"]
-        _, words, word_bytes = expected.words.shape
-        given = from_planes(harness.do.words)[lanes, : words * word_bytes * core.shares]
-        if fault := first_difference(expected, given.reshape(len(traces), words, -1), core.shares):
-            raise CoreError(f"{core.name} is wrong in trace {traces[fault.trace]}: {fault.text}")
+        settled[:], toggles[:] = 0, 0
+        tasks = itertools.starmap(task, groups)
+        with closing(spread(self._passes.run, tasks, threaded=True)) as results:
+            for part, blocks in groups:
+                tallies = next(results)
+                settled += tallies.settled
+                toggles[part] += tallies.toggles
+                for traces, passed in zip(blocks, tallies.blocks, strict=True):
+                    self.is_fixed[traces.start : traces.stop] = passed.is_fixed
+                    self.busy_cycles[traces.start : traces.stop] = passed.busy_cycles
+                    (folder / str(traces.start)).write_bytes(passed.paused)
+                    yield len(traces)
+                del tallies  # before the next ones are made
