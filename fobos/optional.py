@@ -14,11 +14,20 @@ EXTRAS = {
     "formats": ["RigolWFM", "trsfile"],
     "notebook": ["ipympl", "jupyterlab"],
 }
-PROGRAMS = {
+
+
+def _pip(*packages: str) -> str:
+    words = [sys.executable, "-m", "pip", "install", *packages]
+    # Double quotes work in every shell, Windows's included.
+    return "`" + " ".join(f'"{word}"' if set(word) & set(" []()") else word for word in words) + "`"
+
+
+_PROGRAMS = {
     "GHDL": (
         "`apt install ghdl` (Debian 13 or later), or a release from github.com/ghdl/ghdl; "
         "then put it on the PATH, or set FOBOS_GHDL to the program"
     ),
+    "PyUSB": f"{_pip('pyusb')}, beside the system's libusb",
     "openFPGALoader": (
         "`apt install openfpgaloader`, `brew install openfpgaloader` or MSYS2; "
         "then put it on the PATH"
@@ -28,17 +37,12 @@ PROGRAMS = {
 
 def remedy(name: str) -> str:
     """For an extra or a program."""
-    if name in PROGRAMS:
-        return f"install it with {PROGRAMS[name]}"
-    words = [sys.executable, "-m", "pip", "install", *EXTRAS[name]]
-    # Double quotes work in every shell, Windows's included.
-    command = " ".join(f'"{word}"' if set(word) & set(" []()") else word for word in words)
-    return f"install it with `{command}`"
+    return f"install it with {_PROGRAMS.get(name) or _pip(*EXTRAS[name])}"
 
 
 def missing(name: str, purpose: str) -> str:
     """The message for when `purpose`, such as "reading a.trs", lacks an extra or a program."""
-    return f"{purpose} needs {name if name in PROGRAMS else f'the {name} extra'}; {remedy(name)}"
+    return f"{purpose} needs {name if name in _PROGRAMS else f'the {name} extra'}; {remedy(name)}"
 
 
 @contextmanager

@@ -5,22 +5,41 @@ import traceback
 
 import click
 
-from fobos.cli import analyse, built_ins, campaigns, cores, lab, locate, runs, statistics, studies
-from fobos.cli.common import ERROR_STATUS
+from fobos.cli import (
+    analyse,
+    built_ins,
+    campaigns,
+    cores,
+    lab,
+    locate,
+    runs,
+    statistics,
+    studies,
+    verdicts,
+)
+from fobos.cli.command import ERROR_STATUS, INTERRUPTED_STATUS
 from fobos.errors import FobosError
 
-INTERRUPTED_STATUS = 130
+_MODULES = analyse, built_ins, campaigns, cores, lab, locate, runs, statistics, studies, verdicts
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[command for module in _MODULES for command in module.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
 @click.version_option(package_name="fobos")
 def fobos() -> None:
-    """Tells whether a cipher core leaks, and what it costs in power. Start with: fobos demo"""
+    """Tells whether a cipher core leaks through its power, where, and what protection costs.
 
+    \b
+    Start with:
+      fobos demo
+      fobos capture ascon-128-masked -n 10k -o masked.h5
+      fobos ttest masked.h5
 
-for module in analyse, built_ins, campaigns, cores, lab, locate, runs, statistics, studies:
-    for command in module.COMMANDS:
-        fobos.add_command(command)
+    fobos COMMAND --help explains each command. Quantities may have a prefix and a unit: 10k,
+    781kHz, 50mOhm. Any error exits with 2, and Ctrl-C with 130.
+    """
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,18 +1,22 @@
 """fobos list, fobos copy"""
 
 import itertools
-import shlex
 from typing import Any, get_args
 
 import click
 
 import fobos
-from fobos.cli import common
+from fobos.cli import common, output
 from fobos.cli.command import command
 from fobos.paths import Kind
 
-_PLURALS = {"core": "cores", "recipe": "recipes", "bench": "benches", "study": "studies"}
-_PLURALS |= {"notebook": "notebooks"}
+_PLURALS = {
+    "core": "cores",
+    "recipe": "recipes",
+    "bench": "benches",
+    "study": "studies",
+    "notebook": "notebooks",
+}
 _NEXT = {
     "core": "fobos core check {}",
     "recipe": "fobos capture ascon-128 --recipe {} -n 2000 -o run.h5",
@@ -37,17 +41,17 @@ _KIND = _Kinds(get_args(Kind))
 @click.argument("kind", metavar="[KIND]", type=_KIND, required=False)
 @common.json_option
 def list_built_ins(kind: Kind | None, as_json: bool) -> None:
-    """List the built-in cores, recipes, benches, studies and notebooks.
+    """List the built-in cores, recipes, benches and more.
 
     A command takes such a name wherever it takes such a file.
     """
     found = fobos.built_ins(kind)
     lines = []
     for each, group in itertools.groupby(found, lambda one: one.kind):
-        summaries = common.as_lines({one.name: one.summary for one in group})
-        lines += [f"{_PLURALS[each].capitalize()}:", *(f"  {line}" for line in summaries), ""]
+        summaries = output.as_lines({one.name: one.summary for one in group})
+        lines += [*output.section(f"{_PLURALS[each].capitalize()}:", summaries), ""]
     lines.append(f"To edit one: fobos copy {kind or 'KIND'} NAME")
-    common.show(as_json, {"built_ins": [vars(one) for one in found]}, lines)
+    output.show(as_json, {"built_ins": [vars(one) for one in found]}, lines)
 
 
 @command("fobos copy core ascon-128-masked", "fobos copy bench lab -o lab.toml")
@@ -59,15 +63,15 @@ def list_built_ins(kind: Kind | None, as_json: bool) -> None:
 @common.force_option
 @common.json_option
 def copy(as_json: bool, **options: Any) -> None:
-    """Copy a built-in core, recipe, bench, study or notebook, to edit.
+    """Copy a built-in, to edit it.
 
     NAME is one from fobos list. A core's folder gets all its sources, gadgets and API shell
     included. Give commands the copy's path: a bare NAME goes on meaning the built-in.
     """
     made = fobos.copy_built_in(**options)
     count = f", with {len(made.files)} files" if len(made.files) > 1 else ""
-    use = _NEXT[options["kind"]].format(shlex.quote(str(made.path)))
-    common.show(as_json, vars(made), [f"Wrote {made.path}{count}", f"Edit it, and then: {use}"])
+    use = _NEXT[options["kind"]].format(output.quoted(made.path))
+    output.show(as_json, vars(made), [f"Wrote {made.path}{count}", f"Edit it, and then: {use}"])
 
 
 COMMANDS = [list_built_ins, copy]

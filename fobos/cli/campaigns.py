@@ -1,99 +1,130 @@
 """fobos demo, fobos capture, fobos vectors"""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import fobos
-from fobos.cli import common
+from fobos.cli import common, output
+from fobos.cli.command import command
 
-_traces_option = click.option(
-    "-n", "--traces", type=common.count, required=True, metavar="N", help="The number of traces."
-)
-recipe_option = click.option(
-    "--recipe", metavar="R", help="default, paper, power, or a TOML file of your own."
-)
-seed_option = click.option(
-    "--seed", type=click.IntRange(0), metavar="S", help="From the operating system unless given."
-)
-masks_option = click.option(
-    "--masks", type=bool, metavar="on|off", help="off zeroes all masks and rdi, as a control."
+if TYPE_CHECKING:
+    from fobos.api.demo import Outcome
+
+# None has a default of its own, because a resumed campaign keeps its settings.
+campaign_options = common.together(
+    common.bench_option(
+        show_default="virtual", help="A lab or a simulation; see fobos list benches."
+    ),
+    common.recipe_option(show_default="default"),
+    common.seed_option,
+    common.masks_option(),
+    click.option(
+        "--model",
+        type=click.Choice(["glitch", "settled"]),
+        show_default="glitch",
+        help="Simulation: count every transition, or only changes of a net's final value.",
+    ),
+    click.option(
+        "--noise",
+        type=float,
+        metavar="X",
+        show_default="0",
+        help="Simulation: the standard deviation of added Gaussian noise, in toggles.",
+    ),
+    click.option(
+        "--delay-seed",
+        type=click.IntRange(0),
+        metavar="S",
+        show_default="0",
+        help="Simulation: picks the gate delays.",
+    ),
 )
 
 
-@click.command()
+@command(
+    "fobos capture ascon-128-masked -n 100k -o masked.h5",
+    "fobos capture ascon-128-masked -n 200k -o masked.h5 --resume",
+    "fobos capture my-core -n 10k -o measured.h5 --bench lab.toml",
+)
 @click.argument("core")
-@_traces_option
+@common.traces_option(required=True)
 @common.run_output_option
-@click.option("--bench", metavar="FILE", help="A bench file; the virtual bench unless given.")
-@recipe_option
-@seed_option
-@masks_option
-@click.option("--model", type=click.Choice(["glitch", "settled"]), help="glitch unless given.")
-@click.option("--noise", type=float, metavar="X", help="Added Gaussian noise, in toggles.")
-@click.option("--delay-seed", type=click.IntRange(0), metavar="S", help="Picks the gate delays.")
-@click.option("--bitstream", type=common.FILE, help="Program the lab's DUT with this first.")
+@campaign_options
+@click.option(
+    "--bitstream",
+    type=common.FILE,
+    show_default="the DUT is left as it is",
+    help="Lab: program the DUT with this .bit file first.",
+)
 @click.option("--resume", is_flag=True, help="Continue or extend RUN, with its own settings.")
 @common.force_option
 @common.json_option
 def capture(as_json: bool, **options: Any) -> None:
-    """Capture traces of CORE, a built-in name or a core's TOML file.
+    """Capture traces of a core, in simulation or in a lab.
 
-    Example: fobos capture ascon-128-masked -n 100000 -o masked.h5
+    An interrupted capture keeps its traces. For the verdict, run fobos ttest.
     """
-    common.show_run(fobos.acquire(**options), as_json)
+    output.show_run(fobos.acquire(**options), as_json)
 
 
-@click.command()
+@command("fobos vectors ascon-128 -n 2000 -o project")
 @click.argument("core")
-@_traces_option
-@click.option("-o", "--output", "folder", type=common.FOLDER, required=True, help="The folder.")
-@recipe_option
-@seed_option
-@masks_option
-@click.option("--rdi", type=click.Choice(["fifo", "prng"]), help="rdi words (default), or a seed.")
+@common.traces_option(required=True)
+@common.folder_option("The folder for the two files.")
+@common.recipe_option(default="default")
+@common.seed_option
+@common.masks_option(default=True)
+@common.rdi_option(default="fifo")
 @common.force_option
 @common.json_option
-def vectors(folder: Path, as_json: bool, **options: Any) -> None:
-    """Write dinFile.txt and fvrchoicefile.txt for a FOBOS bench.
+def vectors(folder: Path, traces: int, as_json: bool, **options: Any) -> None:
+    """Write test vectors for a FOBOS bench.
 
-    Example: fobos vectors ascon-128 -n 2000 -o project
+    dinFile.txt gets the inputs, and fvrchoicefile.txt the class of each.
     """
-    given = {name: value for name, value in options.items() if value is not None}
-    seed = fobos.write_vectors(folder=folder, **given)
-    line = f"Wrote {options['traces']:,} vectors to {folder}, with seed {seed}."
-    common.show(as_json, {"folder": folder, "traces": options["traces"], "seed": seed}, [line])
+    seed = fobos.write_vectors(folder=folder, traces=traces, **options)
+    line = f"Wrote {traces:,} vectors to {folder}, with seed {seed}."
+    output.show(as_json, {"folder": folder, "traces": traces, "seed": seed}, [line])
 
 
-@click.command()
-@click.option(
-    "-o", "--output", "folder", type=common.FOLDER, default="fobos-demo", show_default=True
-)
-@common.force_option
+@command("fobos demo", statuses={0: "each verdict is the expected one"})
+@common.folder_option("The folder for runs and reports.", default="fobos-demo")
+@click.option("--force", is_flag=True, help="Capture again what is already in the folder.")
 @common.json_option
 def demo(folder: Path, force: bool, as_json: bool) -> None:
-    """Assess an unprotected and a protected Ascon core, with no board.
+    """Assess an unprotected and a masked core, with no board.
 
-    Runs that are already in the folder are reused, unless --force is given.
+    Two Ascon cores go from Verilog to verdict, power estimate and report. The first run takes a
+    minute or two longer, to compile the synthesizer and the simulator.
     """
     outcomes = fobos.demo(folder, force=force)
-    lines, results = [], []
-    for outcome in outcomes:
-        test, power = outcome.assessment, outcome.power
-        lines.append(
-            f"\n{outcome.title}: {test.verdict} at order 1 on {test.fixed + test.random:,} traces "
-            f"(highest |t| {abs(test.orders[0].max_t or 0):.1f})"
+    results = [
+        {
+            "core": one.title,
+            "verdict": one.assessment.verdict,
+            "report": one.report,
+            "power": one.power and vars(one.power),
+        }
+        for one in outcomes
+    ]
+    output.show(as_json, {"results": results}, (line for one in outcomes for line in _lines(one)))
+
+
+def _lines(outcome: "Outcome") -> Iterator[str]:
+    test = outcome.assessment
+    yield (
+        f"\n{outcome.title}: {test.verdict} at order 1 on {test.fixed + test.random:,} traces "
+        f"(highest |t| {abs(test.orders[0].max_t or 0):.1f})"
+    )
+    if power := outcome.power:
+        yield (
+            f"  power estimate: mean {power.mean_mw:.2f} mW, peak {power.peak_mw:.2f} mW, "
+            f"{power.energy_per_bit_nj:.3f} nJ/bit at {power.throughput_mbps:.1f} Mbit/s"
         )
-        if power:
-            lines.append(
-                f"  power estimate: mean {power.mean_mw:.2f} mW, peak {power.peak_mw:.2f} mW, "
-                f"{power.energy_per_bit_nj:.3f} nJ/bit at {power.throughput_mbps:.1f} Mbit/s"
-            )
-        lines.append(f"  report: {outcome.report}")
-        result = {"core": outcome.title, "verdict": test.verdict, "report": outcome.report}
-        results.append(result | {"power": power and vars(power)})
-    common.show(as_json, {"results": results}, lines)
+    yield f"  report: {outcome.report}"
 
 
 COMMANDS = [demo, capture, vectors]

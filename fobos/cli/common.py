@@ -1,65 +1,115 @@
-"""Options and output that several commands share."""
+"""Options that several commands share."""
 
-import json
-import math
-from collections.abc import Iterable, Mapping
-from decimal import Decimal, InvalidOperation
+import functools
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from fobos.store.run import Summary
-
-ERROR_STATUS = 2
+from fobos import quantities
+from fobos.cli.values import Decorator, quantity_option
 
 PATH = click.Path(path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
+
+def together(*options: Decorator) -> Decorator:
+    """Several options as one, in this order."""
+
+    def add(function: Callable[..., Any]) -> Callable[..., Any]:
+        return functools.reduce(lambda inner, option: option(inner), reversed(options), function)
+
+    return add
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 force_option = click.option("--force", is_flag=True, help="Replace existing output.")
+run_argument = click.argument("run", type=FILE)
 run_output_option = click.option(
     "-o", "--output", type=FILE, required=True, metavar="RUN", help="The run file to write."
 )
-shunt_option = click.option("--shunt", type=float, metavar="OHM", help="The shunt's resistance.")
-gain_option = click.option("--gain", type=float, metavar="G", help="The amplifier's gain.")
-supply_option = click.option("--supply", type=float, metavar="V", help="The core's supply voltage.")
 
 
-def count(text: str) -> int:
-    """A number of traces, also as 1e6 or 10_000. A separator of thousands is ambiguous."""
-    try:
-        number = Decimal(text)
-        if 1 <= number <= 1e15 and number % 1 == 0 and ("." not in text or "e" in text.lower()):
-            return int(number)
-    except InvalidOperation:
-        pass
-    raise click.BadParameter(f"{text!r} is not a number of traces, such as 2000 or 1e6")
+def folder_option(help: str, **settings: Any) -> Decorator:
+    settings["required"] = "default" not in settings
+    return click.option(
+        "-o", "--output", "folder", type=FOLDER, metavar="DIR", help=help, **settings
+    )
 
 
-def show(as_json: bool, values: Mapping[str, Any], lines: Iterable[str]) -> None:
-    click.echo(json.dumps(_strict(values), allow_nan=False) if as_json else "\n".join(lines))
+def count_option(*names: str, **settings: Any) -> Decorator:
+    return quantity_option(
+        *names, unit=quantities.TRACES, least=1, most=10**15, metavar="N", **settings
+    )
 
 
-def _strict(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_strict(item) for item in value]
-    if isinstance(value, Path) or (isinstance(value, float) and math.isinf(value)):
-        return str(value)
-    return value
+traces_option = functools.partial(count_option, "-n", "--traces", help="The number of traces.")
+recipe_option = functools.partial(
+    click.option,
+    "--recipe",
+    metavar="NAME|FILE",
+    help="What the core is fed; see fobos list recipes.",
+)
+bench_option = functools.partial(click.option, "--bench", metavar="NAME|FILE")
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(0),
+    metavar="S",
+    show_default="from the operating system",
+    help="Decides every trace's class, data and masks.",
+)
+masks_option = functools.partial(
+    click.option,
+    "--masks",
+    type=bool,
+    metavar="on|off",
+    show_default="on",
+    help="off zeroes all masks and rdi, as a control that must leak.",
+)
+rdi_option = functools.partial(
+    click.option,
+    "--rdi",
+    type=click.Choice(["prng", "fifo"]),
+    help="The core's fresh randomness: from the wrapper's PRNG, or sent with each vector.",
+)
+order_option = click.option(
+    "--order", type=click.IntRange(1, 3), default=1, metavar="K", help="Test orders 1 to K."
+)
+threshold_option = click.option(
+    "--threshold",
+    type=float,
+    metavar="X",
+    show_default="a limit that allows for the number of samples",
+    help="Judge by the plain |t| > X, such as 4.5.",
+)
+placements_option = click.option(
+    "--placements",
+    type=click.IntRange(0),
+    metavar="N",
+    show_default="3 with the bitstream extra, else 0",
+    help="Placement seeds to try for the maximum frequency, which is left out at 0.",
+)
 
 
-def show_run(run: "Summary", as_json: bool) -> None:
-    from fobos.report.wording import provenance
+def probe_options(default: str) -> Decorator:
+    option = functools.partial(quantity_option, show_default=default)
+    return together(
+        option("--shunt", unit=quantities.SHUNT, metavar="OHM", help="The shunt's resistance."),
+        option("--gain", unit=quantities.GAIN, metavar="G", help="The amplifier's gain."),
+        option("--supply", unit=quantities.VOLTS, metavar="V", help="The core's supply."),
+    )
 
-    values = vars(run) | {"complete": run.complete, "info": run.info.model_dump(mode="json")}
-    show(as_json, values, as_lines(provenance(run)))
+
+def report_options(default: str) -> Decorator:
+    return together(
+        click.option("--report", type=FILE, show_default=default, help="The HTML report."),
+        click.option("--no-report", is_flag=True, help="Write no report."),
+    )
 
 
-def as_lines(facts: Mapping[str, str]) -> list[str]:
-    width = max(map(len, facts))
-    return [f"{name:{width}}  {value}" for name, value in facts.items()]
+def chosen_report(report: Path | None, no_report: bool, usual: Path) -> Path | None:
+    if report and no_report:
+        raise click.UsageError("--report and --no-report exclude each other")
+    return None if no_report else report or usual

@@ -1,94 +1,96 @@
 """fobos core init, example, list, check, cost and build"""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import fobos
-from fobos.cli import common
+from fobos.cli import common, output
+from fobos.cli.command import command
+from fobos.cli.values import quantity_option
+from fobos.quantities import BAUD, MEGAHERTZ
 
 if TYPE_CHECKING:
     from fobos.cores.boards.products import Product
+    from fobos.cores.description import Core
 
 
-@click.group()
-def core() -> None:
-    """Describe and check cipher cores, measure their cost, and build them for boards."""
-
-
-@core.command()
+@command("fobos core init my-core")
 @click.argument("folder", metavar="DIR", type=common.FOLDER)
 @click.option(
-    "--design", type=common.FILE, help="The xeda TOML or source_list.txt of the variant to take."
+    "--design",
+    type=common.FILE,
+    show_default="chosen, and named in the output",
+    help="The xeda TOML or source_list.txt of the variant to take.",
 )
-@click.option("--top", metavar="NAME", help="The top module or entity.")
+@click.option(
+    "--top", metavar="NAME", show_default="found from its ports", help="The top module or entity."
+)
 @common.force_option
 @common.json_option
 def init(as_json: bool, **options: Any) -> None:
-    """Write DIR/core.toml from the sources and known answers in DIR.
+    """Describe a core of your own, in DIR/core.toml.
 
-    Example: fobos core init my-core
+    DIR holds its Verilog, SystemVerilog or VHDL sources, on the CAESAR or LWC hardware API, and
+    its known answers. The output says what could not be worked out from them.
     """
     new = fobos.init_core(**options)
     facts = new.settings | {"sources": len(new.settings["sources"])}
     lines = [f"Wrote {new.path}", *(f"  {key:12}{value}" for key, value in facts.items())]
     lines += [*new.choices, *filter(None, [new.synthesis_error]), *new.to_set.values()]
-    lines.append(f"Next: fobos core check {shlex.quote(str(new.path))}")
-    common.show(as_json, vars(new), lines)
+    lines.append(f"Next: fobos core check {output.quoted(new.path)}")
+    output.show(as_json, vars(new), lines)
 
 
-@core.command()
+@command("fobos core example verilog -o toy")
 @click.argument("language", type=click.Choice(["verilog", "vhdl"], case_sensitive=False))
-@click.option("-o", "--output", "folder", type=common.FOLDER, required=True, help="The folder.")
+@common.folder_option("The folder to copy it to.")
 @common.force_option
 @common.json_option
 def example(as_json: bool, **options: Any) -> None:
-    """Copy the tutorial's toy core, which has a masking bug to find.
+    """Copy the tutorial's toy core, with a masking bug to find.
 
-    Example: fobos core example verilog -o toy
+    It comes as a designer's own would, so fobos core init is the next step.
     """
     files = fobos.copy_example(**options)
-    common.show(as_json, {"files": files}, (f"Wrote {path}" for path in files))
+    output.show(as_json, {"files": files}, (f"Wrote {path}" for path in files))
 
 
-@core.command("list")
+@command("fobos core list", name="list")
 @common.json_option
 def list_cores(as_json: bool) -> None:
-    """List the built-in cores."""
-    from fobos.api.cores import built_in_cores
-
-    cores = built_in_cores()
-    column = max(len(each.name) for each in cores)
-    lines = [
-        f"{each.name:{column}}  {each.cipher}, {each.width}-bit buses, "
-        + (
-            f"{each.shares} shares, {each.random_bits} random bits a cycle"
-            if each.shares > 1
-            else "unprotected"
-        )
-        for each in cores
-    ]
-    keys = {"name", "cipher", "width", "shares", "random_bits"}
-    common.show(as_json, {"cores": [each.model_dump(include=keys) for each in cores]}, lines)
+    """List the built-in cores, with their buses and shares."""
+    cores = fobos.built_in_cores()
+    values = [output.pick(each, "name cipher width shares random_bits") for each in cores]
+    output.show(as_json, {"cores": values}, output.as_lines({c.name: _shape(c) for c in cores}))
 
 
-@core.command()
+def _shape(core: "Core") -> str:
+    masking = f"{core.shares} shares, {core.random_bits} random bits a cycle"
+    return f"{core.cipher}, {core.width}-bit buses, {masking if core.is_masked else 'unprotected'}"
+
+
+@command("fobos core check my-core --vcd failure.vcd", statuses={0: "all passed", 1: "some failed"})
 @click.argument("core")
 @click.option(
     "--kat",
-    type=click.Path(path_type=Path),
-    help="JSON, a NIST KAT file, or a folder with pdi.txt, sdi.txt and do.txt.",
+    type=common.PATH,
+    show_default="the core's own",
+    help="Known answers: JSON, a NIST KAT file, or a folder with pdi.txt, sdi.txt and do.txt.",
 )
-@click.option("--vcd", type=common.FILE, help="Write the first failing case's waveform here.")
+@click.option(
+    "--vcd",
+    type=common.FILE,
+    show_default="none",
+    help="Write the first failing case's waveform here.",
+)
 @common.force_option
 @common.json_option
 def check(as_json: bool, **options: Any) -> int:
-    """Check CORE's netlist against known answers: plainly, under random stalls, and from a random
-    power-up state. Exit status: 0 all passed, 1 some failed, 2 error.
+    """Check a core's netlist against known answers.
 
-    Example: fobos core check my-core/core.toml --vcd failure.vcd
+    Each case runs plainly, under random stalls, and from a random power-up state.
     """
     result = fobos.check_core(**options)
     skipped = f"; {result.skipped} hash cases skipped" if result.skipped else ""
@@ -102,68 +104,70 @@ def check(as_json: bool, **options: Any) -> int:
     if options["vcd"] and result.failed:
         lines.append(f"Waveform: {options['vcd']}")
     values = {key: value for key, value in vars(result).items() if key != "first_failure"}
-    common.show(as_json, values, lines)
+    output.show(as_json, values, lines)
     return int(result.failed > 0)
 
 
-placements_option = click.option(
-    "--placements",
-    type=click.IntRange(0),
-    metavar="N",
-    help="Placement seeds to try for the maximum frequency; 3 unless given, and 0 skips nextpnr.",
-)
-
-
-@core.command()
+@command("fobos core cost ascon-128-masked --placements 0")
 @click.argument("core")
-@placements_option
+@common.placements_option
 @common.json_option
 def cost(as_json: bool, **options: Any) -> None:
-    """Measure CORE's area, speed and use of randomness.
+    """Measure a core's area, speed and use of randomness.
 
-    Example: fobos core cost ascon-128-masked --placements 0
+    LUTs, flip-flops and the maximum frequency are those of a Lattice ECP5.
     """
     from fobos.report.cost import cost_lines
 
     measured = fobos.core_cost(**options)
-    common.show(as_json, measured.model_dump(), cost_lines(measured))
+    output.show(as_json, measured.model_dump(), cost_lines(measured))
 
 
-@core.command()
+@command(
+    "fobos core build ascon-128-masked --board ulx3s -o bitstreams",
+    "fobos core build my-core --board basys3 --baud 1Mbaud -o project",
+)
 @click.argument("core")
 @click.option("--board", required=True, metavar="B", help="ulx3s, basys3, nexys3 or cw305.")
-@click.option("-o", "--output", "folder", type=common.FOLDER, required=True, help="The folder.")
+@common.folder_option("The folder for the bitstreams or projects.")
 @click.option(
-    "--role", type=click.Choice(["dut", "controller"]), help="All that the board has unless given."
+    "--role",
+    type=click.Choice(["dut", "controller"]),
+    show_default="each that the board can take",
+    help="Build only this one of the two FPGAs.",
 )
+@common.rdi_option(default="prng")
 @click.option(
-    "--rdi", type=click.Choice(["prng", "fifo"]), help="The DUT's randomness; prng unless given."
+    "--link",
+    type=click.Choice(["full", "half"]),
+    show_default="full, or half for the cw305",
+    help="The duplex of the wires between controller and DUT.",
 )
-@click.option(
-    "--link", type=click.Choice(["full", "half"]), help="Duplex; full, or half for the cw305."
+@quantity_option(
+    "--baud", unit=BAUD, default=3_000_000, metavar="N", help="Of the controller's serial port."
 )
-@click.option("--baud", type=int, metavar="N", help="The controller's; 3000000 unless given.")
-@click.option("--clock-mhz", type=float, metavar="F", help="The DUT's fastest; 10 unless given.")
+@quantity_option(
+    "--clock-mhz", unit=MEGAHERTZ, default=10, metavar="F", help="The DUT's fastest clock."
+)
 @click.option(
     "--device",
     type=click.Choice(["12f", "25f", "45f", "85f"], case_sensitive=False),
-    help="The ulx3s's FPGA; 85f unless given.",
+    show_default="85f",
+    help="The ulx3s's FPGA.",
 )
 @common.force_option
 @common.json_option
 def build(as_json: bool, **options: Any) -> None:
-    """Build the DUT, with CORE in it, and the controller.
+    """Build a lab's FPGAs: the DUT with a core, and the controller.
 
-    The ulx3s gets bitstreams, and the other boards get a Vivado or ISE project.
-
-    Example: fobos core build ascon-128-masked --board ulx3s -o bitstreams
+    The ulx3s gets bitstreams, which needs the bitstream extra. The other boards get a Vivado or ISE
+    project.
     """
-    given = {name: value for name, value in options.items() if value is not None}
-    built = fobos.build_core(**given)
-    values = {"core": built.core, "board": built.board, "folder": built.folder}
+    built = fobos.build_core(**options)
+    values = output.pick(built, "core board folder")
     products = {role: vars(product) for role, product in built.products.items()}
     lines = (_line(built.folder, product) for product in built.products.values())
-    common.show(as_json, values | built.settings.model_dump() | products, lines)
+    output.show(as_json, values | built.settings.model_dump() | products, lines)
 
 
 def _line(folder: Path, product: "Product") -> str:
@@ -179,6 +183,11 @@ def _line(folder: Path, product: "Product") -> str:
     if product.build_id:
         facts.append(f"build {product.build_id}")
     return f"{folder / product.file}: {'; '.join(facts)}"
+
+
+@click.group(commands=[init, example, list_cores, check, cost, build])
+def core() -> None:
+    """Describe, check, measure and build cipher cores."""
 
 
 COMMANDS = [core]

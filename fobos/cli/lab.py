@@ -10,49 +10,69 @@ from typing import Any
 import click
 
 import fobos
-from fobos.cli import common
+from fobos.cli import common, output
+from fobos.cli.command import ERROR_STATUS, command
 
 _LATEST_OPERATIONS = 10
 
 
-@click.command()
+@command(
+    "fobos doctor --bench lab.toml",
+    statuses={0: "every check passed", ERROR_STATUS: "something to fix, or an error"},
+)
 @click.argument("core", required=False)
-@click.option("--bench", metavar="FILE", required=True, help="A lab's bench file.")
-@click.option("--recipe", metavar="R", default="default", help="The one you will capture with.")
+@common.bench_option(required=True, help="The lab's bench file; start from fobos copy bench lab.")
+@common.recipe_option(default="default")
 @common.json_option
 def doctor(bench: str, core: str | None, recipe: str, as_json: bool) -> int:
     """Check a lab from serial link to probe, and say what to fix.
 
-    CORE is the one on the DUT, if the bench file does not name it. A fault exits with 2.
-
-    Example: fobos doctor --bench lab.toml
+    Name the core that is on the DUT, unless the bench file does, and the recipe that you will
+    capture with.
     """
     found = fobos.doctor(bench, core, recipe)
     values = {"ok": found.ok, "checks": [*map(vars, found.findings)], "proposal": found.proposal}
     lines = (f"{'ok ' if one.ok else 'FIX'}  {one.name}: {one.text}" for one in found.findings)
-    common.show(as_json, values, lines)
-    return 0 if found.ok else common.ERROR_STATUS
+    output.show(as_json, values, lines)
+    return 0 if found.ok else ERROR_STATUS
 
 
-@click.command()
+@command("fobos emulate ascon-128 --bench-out emulated.toml", statuses={0: "ended by Ctrl-C"})
 @click.argument("core")
-@click.option("--bench-out", type=common.FILE, required=True, help="Written once it is listening.")
 @click.option(
-    "--scope", type=click.Choice(["keysight", "tektronix", "rigol", "lecroy"]), default="keysight"
+    "--bench-out",
+    type=common.FILE,
+    required=True,
+    help="The bench file to write, once the lab is listening.",
 )
-@click.option("--rdi", type=click.Choice(["prng", "fifo"]), default="prng", show_default=True)
 @click.option(
-    "--fault", "faults", multiple=True, metavar="NAME", help="Such as no-probe; repeatable."
+    "--scope",
+    type=click.Choice(["keysight", "tektronix", "rigol", "lecroy"]),
+    default="keysight",
+    help="The oscilloscope's maker.",
+)
+@common.rdi_option(default="prng")
+@click.option(
+    "--fault",
+    "faults",
+    multiple=True,
+    metavar="NAME",
+    show_default="none",
+    help="A fault to rehearse, such as no-probe, no-trigger, clipping, damaged-byte or hung-dut; "
+    "may be repeated. An unknown name lists them all.",
 )
 @common.force_option
 def emulate(bench_out: Path, **options: Any) -> None:
-    """Serve a control board, a DUT with CORE and a scope on loopback, until Ctrl-C.
+    """Serve an emulated lab on this computer, until Ctrl-C.
 
-    Example: fobos emulate ascon-128 --bench-out emulated.toml
+    It has a control board, a DUT with the core, and an oscilloscope. In another terminal, give its
+    bench file to fobos doctor or fobos capture.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with fobos.emulate(bench_out=bench_out, **options) as lab, suppress(KeyboardInterrupt):
-        click.echo(f"Serving {lab.port} and {lab.scope.address}. Use --bench {bench_out}")
+        click.echo(
+            f"Serving {lab.port} and {lab.scope.address}. Use --bench {output.quoted(bench_out)}"
+        )
         while True:
             time.sleep(1)
     if latest := list(lab.operation_watts)[-_LATEST_OPERATIONS:]:

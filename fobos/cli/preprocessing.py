@@ -9,38 +9,45 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 import fobos
+from fobos.cli.common import together
+from fobos.cli.values import Decorator, Span, quantity_option
+from fobos.quantities import HERTZ, SAMPLES, TRACES, Unit
 
 if TYPE_CHECKING:
     from fobos.api.opening import OpenRun
 
 
-def span(text: str) -> slice:
-    try:
-        start, stop = (int(end) if end.strip() else None for end in text.split(":"))
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not a range, such as 100:2000 or :500") from None
-    return slice(start, stop)
+def _span_option(name: str, unit: Unit) -> Decorator:
+    help = f"Use only {unit.bare} A to B - 1, such as 100:2k or :500."
+    return click.option(name, type=Span(unit), show_default="all", help=help)
 
 
-_OPTIONS = [
-    click.option("--traces", type=span, metavar="A:B", help="Use only traces A to B - 1."),
+def _filter_option(name: str, side: str) -> Decorator:
+    help = f"Filter out what is {side} this. A bare number under 0.5 is a share of the sample rate."
+    return quantity_option(name, unit=HERTZ, metavar="HZ", show_default="none", help=help)
+
+
+_options = together(
+    _span_option("--traces", TRACES),
     click.option("--align", is_flag=True, help="Align the traces, as fobos align does."),
-    click.option("--samples", type=span, metavar="A:B", help="Use only samples A to B - 1."),
+    _span_option("--samples", SAMPLES),
+    _filter_option("--low-pass", "above"),
+    _filter_option("--high-pass", "below"),
     click.option(
-        "--low-pass",
+        "--per-cycle",
+        type=click.Choice(["mean", "max", "min"]),
+        show_default="every sample",
+        help="Keep one value a clock cycle.",
+    ),
+    click.option(
+        "--cycle-samples",
         type=float,
-        metavar="HZ",
-        help="Filter; under 0.5, a share of the sample rate.",
-    ),
-    click.option("--high-pass", type=float, metavar="HZ", help="Likewise."),
-    click.option(
-        "--per-cycle", type=click.Choice(["mean", "max", "min"]), help="One value a clock cycle."
-    ),
-    click.option(
-        "--cycle-samples", type=float, metavar="X", help="For that, if the run lacks its clock."
+        metavar="X",
+        show_default="from the run's clock",
+        help="The samples in a cycle, for --per-cycle.",
     ),
     click.option("--drop-outliers", is_flag=True, help="Leave out traces far from the usual one."),
-]
+)
 
 
 @dataclass(frozen=True)
@@ -85,4 +92,4 @@ def preprocessed(command: Callable[..., Any]) -> Callable[..., Any]:
             runs = [steps.take(run, reference=stored[0]) for run in stored]
             return command(runs=runs, **options) if several else command(run=runs[0], **options)
 
-    return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), call)
+    return _options(call)

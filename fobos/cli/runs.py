@@ -1,39 +1,90 @@
 """fobos import, fobos export, fobos info"""
 
+import functools
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import fobos
-from fobos.cli import common
+from fobos.cli import common, output
+from fobos.cli.command import command
 from fobos.cli.preprocessing import preprocessed
+from fobos.cli.values import quantity_option
+from fobos.quantities import HERTZ, SAMPLE_RATE, SAMPLES, VOLTS
+
+if TYPE_CHECKING:
+    from fobos.store.run import Run
+
+_SOURCES_OWN = "the source's"
+_added = functools.partial(click.option, show_default=_SOURCES_OWN)
+_measured = functools.partial(quantity_option, show_default=_SOURCES_OWN)
 
 
-@click.command("import")
+@command(
+    "fobos import traces.npy --labels classes.txt -o run.h5",
+    "fobos import scope-files --channel 2 --clock 781kHz -o scope.h5",
+    "fobos import project.cwp --fixed key -o project.h5",
+    name="import",
+)
 @click.argument(
     "sources", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(exists=True)
 )
 @common.run_output_option
-@click.option("--labels", metavar="FILE", help="0 (fixed) or 1 (random) for each trace.")
-@click.option("--fixed", metavar="RULE", help="Make labels: key, key=HEX, plaintext[0]=00, ...")
-@click.option("--plaintext", metavar="FILE", help="A row of bytes for each trace.")
-@click.option("--ciphertext", metavar="FILE", help="A row of bytes for each trace.")
-@click.option("--key", metavar="FILE|HEX", help="A row of bytes for each trace, or one for all.")
-@click.option("--dataset", metavar="NAME", help="The traces in an HDF5, .mat or .npz file.")
-@click.option("--channel", metavar="NAME", help="The scope's channel, such as 2 or CH2.")
+@_added("--labels", metavar="FILE", help="0 (fixed) or 1 (random) for each trace.")
+@click.option(
+    "--fixed",
+    metavar="RULE",
+    show_default="none",
+    help="Make labels by a rule for the fixed class: key (the commonest), key=HEX, "
+    "plaintext[0]=00 and so on.",
+)
+@_added("--plaintext", metavar="FILE", help="A row of bytes for each trace.")
+@_added("--ciphertext", metavar="FILE", help="A row of bytes for each trace.")
+@_added("--key", metavar="FILE|HEX", help="A row of bytes for each trace, or one for all.")
+@click.option(
+    "--dataset",
+    metavar="NAME",
+    show_default="found, if it is clear",
+    help="Where the traces are in an HDF5, .mat or .npz file.",
+)
+@click.option(
+    "--channel",
+    metavar="NAME",
+    show_default="the only one",
+    help="The scope's channel, such as 2 or CH2.",
+)
 @click.option("--transpose", is_flag=True, help="Each column is a trace, not each row.")
 @click.option("--unsigned", is_flag=True, help="The samples are unsigned, whatever the file says.")
-@click.option("--min-samples", type=click.IntRange(1), default=1, help="Leave out shorter traces.")
-@click.option("--adc-range", type=(float, float), metavar="LOW HIGH", help="Limits, as stored.")
-@click.option("--volts-per-code", type=float, help="The scale; floats are volts unless given.")
-@click.option("--offset-volts", type=float, help="The voltage of a stored zero.")
-@click.option("--coupling", type=click.Choice(["dc", "ac"], case_sensitive=False))
-@click.option("--sample-rate", type=float, metavar="HZ", help="Samples a second.")
-@click.option("--clock", type=float, metavar="HZ", help="The core's clock.")
-@common.shunt_option
-@common.gain_option
-@common.supply_option
+@quantity_option(
+    "--min-samples",
+    unit=SAMPLES,
+    least=1,
+    default=1,
+    metavar="N",
+    help="Leave out traces with fewer samples.",
+)
+@_added(
+    "--adc-range",
+    type=(float, float),
+    metavar="LOW HIGH",
+    help="The ADC's lowest and highest value as stored, to detect clipping.",
+)
+@_measured(
+    "--volts-per-code",
+    unit=VOLTS,
+    metavar="V",
+    help="A step of the stored values; without it, floats are volts.",
+)
+@_measured("--offset-volts", unit=VOLTS, metavar="V", help="The voltage of a stored zero.")
+@_added(
+    "--coupling",
+    type=click.Choice(["dc", "ac"], case_sensitive=False),
+    help="Of the scope's input. Power needs dc.",
+)
+@_measured("--sample-rate", unit=SAMPLE_RATE, metavar="HZ", help="Samples a second.")
+@_measured("--clock", unit=HERTZ, metavar="HZ", help="The core's clock.")
+@common.probe_options(_SOURCES_OWN)
 @common.force_option
 @common.json_option
 def import_traces(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -41,42 +92,46 @@ def import_traces(sources: tuple[str, ...], as_json: bool, **options: Any) -> No
 
     A SOURCE is a ChipWhisperer project, a FOBOS capture, a folder of files, or a file: .npy, .npz,
     .trs, .ets, .h5, .mat, .trc, .isf, .wfm, .bin or .csv. A FILE is text, .npy, or FILE:DATASET.
-
-    Example: fobos import traces.npy --labels classes.txt -o run.h5
     """
-    common.show_run(fobos.import_traces(*sources, **options), as_json)
+    output.show_run(fobos.import_traces(*sources, **options), as_json)
 
 
-@click.command()
-@click.argument("run", type=common.FILE)
+@command("fobos export run.h5 -o run.trs", "fobos export run.h5 --format fobos --traces :2000")
+@common.run_argument
 @click.option(
     "-o",
     "--output",
-    type=click.Path(path_type=Path),
-    help="A .npy, .trs or .ets file, or a folder. By default, the run's name with the format's.",
+    "target",
+    type=common.PATH,
+    show_default="RUN's name, with the format's ending",
+    help="A .npy, .trs or .ets file, or a folder for FOBOS.",
 )
-@click.option("--format", type=click.Choice(["npy", "trs", "ets", "fobos"], case_sensitive=False))
+@click.option(
+    "--format",
+    type=click.Choice(["npy", "trs", "ets", "fobos"], case_sensitive=False),
+    show_default="by the output's ending, or npy",
+    help="NumPy, Riscure, eShard or FOBOS.",
+)
 @common.force_option
 @common.json_option
 @preprocessed
-def export(run: Any, output: Path | None, format: Any, force: bool, as_json: bool) -> None:
-    """Write a run for other tools. Importing the export gives the same run again.
+def export(run: "Run", target: Path | None, format: Any, force: bool, as_json: bool) -> None:
+    """Write a run for other tools.
 
-    Example: fobos export run.h5 -o run.trs
+    Importing the export gives the same run again.
     """
     ending = "-fobos" if format == "fobos" else f".{format or 'npy'}"
-    done = fobos.export(run, output or Path(run.path.stem + ending), format=format, force=force)
-    lines = [f"Wrote {done.traces:,} traces of {done.samples:,} samples:"]
-    common.show(as_json, vars(done), lines + [f"  {file}" for file in done.files])
+    done = fobos.export(run, target or Path(run.path.stem + ending), format=format, force=force)
+    heading = f"Wrote {done.traces:,} traces of {done.samples:,} samples:"
+    output.show(as_json, vars(done), output.section(heading, map(str, done.files)))
 
 
-@click.command()
-@click.argument("run", type=common.FILE)
+@command("fobos info run.h5")
+@common.run_argument
 @common.json_option
 def info(run: Path, as_json: bool) -> None:
     """Show what a run holds and how it was made."""
-    with fobos.open(run) as opened:
-        common.show_run(opened.summary(), as_json)
+    output.show_run(fobos.info(run), as_json)
 
 
 COMMANDS = [import_traces, export, info]

@@ -1,15 +1,16 @@
 """fobos cpa, fobos snr, fobos chi2, fobos bivariate, fobos specific"""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import fobos
-from fobos.cli import common
-from fobos.cli.analyse import VERDICT_STATUS, order_option, order_values, threshold_option
+from fobos.cli import common, output
+from fobos.cli.command import VERDICT_STATUS, VERDICTS, command
+from fobos.cli.output import order_values, pick
 from fobos.cli.preprocessing import preprocessed
 
 if TYPE_CHECKING:
@@ -22,77 +23,79 @@ Outcome = tuple["Reported", dict[str, Any]]
 
 _TARGETS = "aes-sbox, aes-last-round or FILE.py:FUNCTION."
 _MODELS = "hamming-weight, identity, bit-N or FILE.py:FUNCTION."
-_key_option = click.option("--key", metavar="HEX", help="The known key; by default the run's.")
+_target_option = click.option(
+    "--target", default="aes-sbox", metavar="NAME", help=f"The intermediate value: {_TARGETS}"
+)
+_choice_option = functools.partial(click.option, show_default="none")
+_key_option = click.option("--key", metavar="HEX", show_default="the run's", help="The known key.")
 _byte_option = click.option(
-    "--byte", type=int, multiple=True, metavar="N", help="Only this byte; may be repeated."
+    "--byte",
+    type=int,
+    multiple=True,
+    metavar="N",
+    show_default="all",
+    help="Only this byte of the target, from 0; may be repeated.",
 )
 
 
 def _statistic(compute: Callable[..., Outcome]) -> Callable[..., int]:
-    """Adds the run, its preprocessing, the report and the printing."""
+    """Adds the run, its preprocessing, the report and the printing.
 
-    @click.argument("run", type=common.FILE)
-    @click.option(
-        "--report", type=common.FILE, help="The HTML report; beside the run unless given."
-    )
-    @click.option("--no-report", is_flag=True, help="Write no report.")
+    It goes directly above the function.
+    """
+    ending = f"-{compute.__name__}.html"
+
+    @common.run_argument
+    @common.report_options(f"RUN's name, with {ending}")
     @common.force_option
     @common.json_option
     @preprocessed
     @functools.wraps(compute)
-    def command(
+    def call(
         run: "Run", report: Path | None, no_report: bool, force: bool, as_json: bool, **options: Any
     ) -> int:
         from fobos.api.analyse import check_report
 
-        if report and no_report:
-            raise click.UsageError("--report and --no-report exclude each other")
-        if not no_report:
-            report = report or run.path.with_name(f"{run.path.stem}-{compute.__name__}.html")
+        report = common.chosen_report(report, no_report, run.path.with_name(run.path.stem + ending))
+        if report:
             check_report(report, [run.path], force)
         result, values = compute(run, **options)
         told, verdict = result.account(), values.get("verdict")
-        details = [*told.explanation, *_aligned(told.table), *told.scope]
-        lines = [f"{'Verdict' if verdict else 'Result'}: {told.headline}"]
-        lines += (f"  {line}" for line in details)
+        details = [*told.explanation, *output.as_table(told.table), *told.scope]
+        lines = output.section(f"{'Verdict' if verdict else 'Result'}: {told.headline}", details)
         if report:
             lines.append(f"Report: {fobos.write_report(result, report, force)}")
         done = told.run.info.preprocessing
         values |= {"reasons": told.explanation, "scope": told.scope, "report": report}
         values["preprocessing"] = done and done.model_dump()
-        common.show(as_json, values, lines)
+        output.show(as_json, values, lines)
         return VERDICT_STATUS[verdict] if verdict else 0
 
-    return command
-
-
-def _aligned(table: Sequence[Mapping[str, str]]) -> Iterator[str]:
-    rows = [list(table[0]), *(list(row.values()) for row in table)] if table else []
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ("  " + "  ".join(map(str.rjust, row, widths)) for row in rows)
+    return call
 
 
 def _whole_number(text: str) -> int:
     return int(text, 0)
 
 
-def _pick(result: object, names: str) -> dict[str, Any]:
-    return {name: getattr(result, name) for name in names.split()}
-
-
-@click.command()
-@_statistic
-@click.option("--target", default="aes-sbox", show_default=True, help=_TARGETS)
-@click.option("--model", default="hamming-weight", show_default=True, help=_MODELS)
+@command(
+    "fobos cpa aes.h5 --target aes-last-round", statuses={0: "done, with or without a key found"}
+)
+@_target_option
+@click.option(
+    "--model", default="hamming-weight", metavar="NAME", help=f"How that value leaks: {_MODELS}"
+)
 @_key_option
 @_byte_option
+@_statistic
 def cpa(run: "Run", **options: Any) -> Outcome:
-    """Recover a key by correlation power analysis, and write a report.
+    """Recover a key by correlation power analysis.
 
-    Example: fobos cpa aes.h5 --target aes-last-round
+    The run needs plaintexts for aes-sbox, and ciphertexts for aes-last-round. With a known key,
+    the report also shows how its rank falls as traces are added.
     """
     found = fobos.cpa(run, **options)
-    return found, _pick(found, "key outcome verified target model traces_to_disclosure") | {
+    return found, pick(found, "key outcome verified target model traces_to_disclosure") | {
         "traces": found.result.traces,
         "bytes": [vars(one) for one in found.guesses],
         "ranks": [
@@ -101,31 +104,40 @@ def cpa(run: "Run", **options: Any) -> Outcome:
     }
 
 
-@click.command()
-@_statistic
-@click.option("--target", help=f"Class by this value, not by the labels: {_TARGETS}")
-@click.option("--model", help=f"Class by this model of the value: {_MODELS}")
+@command("fobos snr aes.h5 --target aes-sbox --byte 0")
+@click.option(
+    "--target",
+    metavar="NAME",
+    show_default="by the labels",
+    help=f"Class the traces by this intermediate value: {_TARGETS}",
+)
+@click.option(
+    "--model",
+    metavar="NAME",
+    show_default="identity",
+    help=f"Class them by this model of the value: {_MODELS}",
+)
 @_key_option
 @_byte_option
+@_statistic
 def snr(run: "Run", **options: Any) -> Outcome:
-    """Give the signal-to-noise ratio at each sample, and write a report.
+    """Give the signal-to-noise ratio at each sample.
 
-    Example: fobos snr aes.h5 --target aes-sbox --byte 0
+    It is the variance between the classes' means over that within the classes.
     """
     signal = fobos.snr(run, **options)
-    values = _pick(signal.best, "max_snr sample") | _pick(signal, "target model")
+    values = pick(signal.best, "max_snr sample") | pick(signal, "target model")
     peaks = [vars(peak) for peak in signal.peaks]
     return signal, values | {"traces": signal.result.traces, "peaks": peaks}
 
 
-@click.command()
+@command("fobos chi2 masked.h5", statuses=VERDICTS)
 @_statistic
 def chi2(run: "Run") -> Outcome:
-    """Test whether the classes differ in distribution, and write a report.
+    """Test whether the classes differ in distribution.
 
-    Exit status: 0 no-leakage, 1 leakage, 3 inconclusive, 2 error.
-
-    Example: fobos chi2 masked.h5
+    The chi-squared test compares whole histograms at each sample, where the t-test compares one
+    moment.
     """
     test = fobos.chi2(run)
     return test, _judged(test) | {
@@ -137,15 +149,13 @@ def chi2(run: "Run") -> Outcome:
     }
 
 
-@click.command()
+@command("fobos bivariate masked.h5 --samples 100:400", statuses=VERDICTS)
+@common.threshold_option
 @_statistic
-@threshold_option
 def bivariate(run: "Run", threshold: float | None) -> Outcome:
-    """Test all pairs of samples for second-order leakage, and write a report.
+    """Test all pairs of samples for second-order leakage.
 
-    Exit status: 0 no-leakage, 1 leakage, 3 inconclusive, 2 error.
-
-    Example: fobos bivariate masked.h5 --samples 100:400
+    The work grows with the square of the number of samples; --samples and --per-cycle reduce it.
     """
     test = fobos.bivariate(run, threshold=threshold)
     return test, _judged(test) | {
@@ -157,40 +167,41 @@ def bivariate(run: "Run", threshold: float | None) -> Outcome:
 
 
 def _judged(test: "Judgement") -> dict[str, Any]:
-    values = _pick(test, "verdict own_verdict chance smallest_effect")
+    values = pick(test, "verdict own_verdict chance smallest_effect")
     first = test.first_order
-    return values | _pick(first, "fixed random") | {"first_order": order_values(first)[0]}
+    return values | pick(first, "fixed random") | {"first_order": order_values(first)[0]}
 
 
-@click.command()
-@_statistic
-@click.option("--target", default="aes-sbox", show_default=True, help=_TARGETS)
+@command("fobos specific aes.h5 --target aes-sbox --byte 0 --above 4", statuses=VERDICTS)
+@_target_option
 @_byte_option
-@click.option("--bit", type=int, metavar="N", help="Choose the traces where this bit is 1.")
-@click.option(
+@_choice_option("--bit", type=int, metavar="N", help="Choose the traces where this bit is 1.")
+@_choice_option(
     "--value",
     type=_whole_number,
     metavar="V",
     help="Choose those with this value, such as 82 or 0x52.",
 )
-@click.option(
+@_choice_option(
     "--above", type=float, metavar="X", help="Choose those whose model, over all bytes, exceeds X."
 )
-@click.option("--model", help=f"For --above; the first unless given: {_MODELS}")
+@click.option(
+    "--model", metavar="NAME", show_default="hamming-weight", help=f"For --above: {_MODELS}"
+)
 @_key_option
-@order_option
-@threshold_option
+@common.order_option
+@common.threshold_option
+@_statistic
 def specific(run: "Run", **options: Any) -> Outcome:
-    """Test whether an intermediate value leaks, under a known key, and write a report.
+    """Test whether an intermediate value leaks, under a known key.
 
-    Exit status: 0 no-leakage, 1 leakage, 3 inconclusive, 2 error.
-
-    Example: fobos specific aes.h5 --target aes-sbox --byte 0 --above 4
+    Give one of --bit, --value and --above. The t-test then compares the chosen traces with the
+    rest.
     """
     from fobos.report.judgements import partition
 
     test = fobos.specific_ttest(run, **options)
-    return test, _pick(test, "verdict smallest_effect") | {
+    return test, pick(test, "verdict smallest_effect") | {
         "partition": partition(test),
         "chosen": test.fixed,
         "others": test.random,
@@ -198,4 +209,4 @@ def specific(run: "Run", **options: Any) -> Outcome:
     }
 
 
-COMMANDS: list[click.Command] = [cpa, snr, chi2, bivariate, specific]
+COMMANDS = [cpa, snr, chi2, bivariate, specific]

@@ -5,34 +5,45 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import fobos
-from fobos.cli import common
-from fobos.cli.analyse import VERDICT_STATUS
-from fobos.cli.cores import placements_option
+from fobos.cli import common, output
+from fobos.cli.command import ERROR_STATUS, VERDICT_STATUS, command
 
 if TYPE_CHECKING:
+    from fobos.analysis.assessment import Assessment
+    from fobos.api.study import Study
     from fobos.study.outcome import Outcome
 
 _PRINTED = "verdicts", "findings", "ratios", "correlations"
 
 
-@click.command()
-@click.argument("file")
-@click.option("-o", "--output", "folder", type=common.FOLDER, required=True, help="The folder.")
-@click.option("--bench", metavar="FILE", help="A bench file, in place of the study's own.")
-@click.option("--only", multiple=True, metavar="NAME", help="Only this core; may be repeated.")
-@click.option("--max-traces", type=common.count, metavar="N", help="Cap every test, for a trial.")
-@placements_option
+@command(
+    "fobos study face-off -o face-off --max-traces 2000 --placements 0",
+    statuses={
+        0: "every verdict is the expected one",
+        1: "unexpected leakage",
+        3: "inconclusive, or an expected leak was not found",
+    },
+)
+@click.argument("file", metavar="STUDY")
+@common.folder_option("The folder for measurements, tables and the report.")
+@common.bench_option(show_default="the study's own", help="The bench to measure on.")
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="NAME",
+    show_default="all",
+    help="Only this core; may be repeated.",
+)
+@common.count_option("--max-traces", show_default="no cap", help="Cap every test, for a trial.")
+@common.placements_option
 @click.option("--keep-traces", is_flag=True, help="Keep virtual runs too, as run files.")
 @click.option("--force", is_flag=True, help="Measure everything again, and replace any output.")
 @common.json_option
 def study(as_json: bool, **options: Any) -> int:
-    """Compare the cores of FILE: verdicts, area, speed, power and energy.
+    """Compare cores: verdicts, area, speed, power and energy.
 
-    FILE is a TOML file, face-off or cost-of-protection. Run it again to go on after an
-    interruption or a change. Exit status: 0 all as expected, 1 unexpected leakage, 3 inconclusive
-    or an expected leak not found, 2 error.
-
-    Example: fobos study face-off -o face-off --max-traces 2000 --placements 0
+    STUDY is a built-in name (see fobos list studies) or a TOML file; fobos copy study gives one to
+    start from. Run it again to go on after an interruption or a change.
     """
     from fobos.study.publishing import headline
 
@@ -52,25 +63,19 @@ def study(as_json: bool, **options: Any) -> int:
         "report": done.report,
     }
     lines = [tables[name].as_text() for name in _PRINTED if name in tables]
-    common.show(as_json, values, [*lines, *headline(done), f"Report: {done.report}"])
+    output.show(as_json, values, [*lines, *headline(done), f"Report: {done.report}"])
+    return _status(done)
+
+
+def _status(done: "Study") -> int:
     if any(outcome.errors for outcome in done.outcomes):
-        return common.ERROR_STATUS
+        return ERROR_STATUS
     if any(outcome.verdict == "leakage" for outcome in done.surprises):
         return VERDICT_STATUS["leakage"]
     return VERDICT_STATUS["inconclusive" if done.surprises else "no-leakage"]
 
 
 def _values(outcome: "Outcome") -> dict[str, Any]:
-    tests = {
-        name: test
-        and {
-            "verdict": test.verdict,
-            "fixed": test.fixed,
-            "random": test.random,
-            "orders": [vars(order) for order in test.orders],
-        }
-        for name, test in (("ttest", outcome.ttest), ("control", outcome.control))
-    }
     nets = outcome.nets
     return {
         "name": outcome.name,
@@ -80,11 +85,16 @@ def _values(outcome: "Outcome") -> dict[str, Any]:
         "reasons": outcome.reasons,
         "limits": outcome.limits,
         "errors": outcome.errors,
-        **tests,
+        "ttest": outcome.ttest and _test_values(outcome.ttest),
+        "control": outcome.control and _test_values(outcome.control),
         "locate": nets and vars(nets) | {"leaks": [vars(leak) for leak in nets.leaks]},
         "cost": outcome.cost and outcome.cost.model_dump(),
         "power": outcome.power and vars(outcome.power),
     }
+
+
+def _test_values(test: "Assessment") -> dict[str, Any]:
+    return output.pick(test, "verdict fixed random") | {"orders": [*map(vars, test.orders)]}
 
 
 COMMANDS = [study]

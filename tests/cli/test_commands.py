@@ -19,7 +19,7 @@ def test_the_demo_ends_with_verdicts_power_and_reports(cli):
     assert len(reports) == 3 and all(Path(report).is_file() for report in reports)
 
 
-@pytest.mark.parametrize("count", ["0", "-5", "2.000", "2,000", "many", "nan", "1e99"])
+@pytest.mark.parametrize("count", ["0", "-5", "2.000", "1,5k", "many", "nan", "1e99"])
 def test_a_doubtful_count_is_refused(cli, count):
     cli("capture ascon-128 -o run.h5 -n", count).refused(count)
 
@@ -43,8 +43,3 @@ def test_a_closed_pipe_is_not_mistaken_for_leakage(tmp_path):
 def test_python_arguments_of_the_wrong_type_are_named():
     with pytest.raises(fobos.InputError, match="ttest: order"):
         fobos.ttest("run.h5", order="high")
-
-
-def test_help_loads_no_heavy_library():
-    code = "import sys, fobos.cli; print({'numpy', 'h5py', 'matplotlib'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,0 +1,67 @@
+"""Printing a result, as text or as JSON."""
+
+import json
+import math
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from fobos.analysis.assessment import Assessment
+    from fobos.store.run import Summary
+
+
+def show(as_json: bool, values: Mapping[str, Any], lines: Iterable[str]) -> None:
+    click.echo(json.dumps(_strict(values), allow_nan=False) if as_json else "\n".join(lines))
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    if isinstance(value, Path) or (isinstance(value, float) and math.isinf(value)):
+        return str(value)
+    return value
+
+
+def show_run(run: "Summary", as_json: bool) -> None:
+    from fobos.report.wording import provenance
+
+    values = vars(run) | {"complete": run.complete, "info": run.info.model_dump(mode="json")}
+    show(as_json, values, as_lines(provenance(run)))
+
+
+def pick(result: object, names: str) -> dict[str, Any]:
+    return {name: getattr(result, name) for name in names.split()}
+
+
+def order_values(test: "Assessment") -> list[dict[str, Any]]:
+    recorded = test.runs[0].info.recorded_sample
+    return [
+        vars(one) | {"recorded_sample": None if one.sample is None else recorded(one.sample)}
+        for one in test.orders
+    ]
+
+
+def quoted(path: Path) -> str:
+    """For a command that the user may paste."""
+    return shlex.quote(str(path))
+
+
+def section(heading: str, lines: Iterable[str]) -> list[str]:
+    return [heading, *(f"  {line}" for line in lines)]
+
+
+def as_lines(facts: Mapping[str, str]) -> list[str]:
+    width = max(map(len, facts))
+    return [f"{name:{width}}  {value}" for name, value in facts.items()]
+
+
+def as_table(table: Sequence[Mapping[str, str]]) -> Iterator[str]:
+    rows = [list(table[0]), *(list(row.values()) for row in table)] if table else []
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ("  " + "  ".join(map(str.rjust, row, widths)) for row in rows)
