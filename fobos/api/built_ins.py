@@ -9,7 +9,8 @@ from typing import Literal, get_args
 
 from fobos.api.arguments import checked
 from fobos.errors import InputError
-from fobos.files import read_table, read_text, refuse_existing, replacing, sole_writer
+from fobos.files import read_table, read_text
+from fobos.outputs import refuse_existing, sole_writer, write_files
 from fobos.paths import DATA, Kind, built_in_files, hint
 
 
@@ -62,10 +63,10 @@ def copy_built_in(
         raise InputError(f"{name!r} is not a built-in {kind}{hint(kind, name)}")
     if kind == "core":
         folder = output or Path(f"my-{name}")
-        return Copy(folder, _write(folder, _core_files(original, folder), force))
+        return Copy(folder, _write(_core_files(original, folder), force))
     usual = Path(f"my-{original.name}")
     path = output / usual if output and output.is_dir() else output or usual
-    return Copy(path, _write(path, {path: original.read_bytes()}, force))
+    return Copy(path, _write({path: original.read_bytes()}, force))
 
 
 def _core_files(original: Path, folder: Path) -> dict[Path, bytes]:
@@ -77,7 +78,7 @@ def _core_files(original: Path, folder: Path) -> dict[Path, bytes]:
     text = re.sub(r"(?m)^name = .*\n", "", read_text(original))
     text = re.sub(r"(?ms)^sources = \[.*?\]", f"sources = [\n{listed}]", text)
     copies = {folder / place: path.read_bytes() for place, path in sources.items()}
-    return copies | {folder / "core.toml": text.encode()}
+    return {folder / "core.toml": text.encode()} | copies
 
 
 @checked
@@ -88,15 +89,13 @@ def copy_example(
     example = DATA / "hw" / "examples" / language
     files = sorted(filter(Path.is_file, example.rglob("*")))
     copies = {folder / path.relative_to(example): path.read_bytes() for path in files}
-    return _write(folder, copies, force)
+    return _write(copies, force)
 
 
-def _write(output: Path, contents: Mapping[Path, bytes], force: bool) -> list[Path]:
+def _write(contents: Mapping[Path, bytes], force: bool) -> list[Path]:
     """As new files, so that those from a read-only installation can be edited."""
-    with sole_writer(output):
+    with sole_writer(next(iter(contents))):
         for path in contents:
             refuse_existing(path, force)
-        for path, content in contents.items():
-            with replacing(path) as draft:
-                draft.write_bytes(content)
+        write_files(contents)
     return list(contents)

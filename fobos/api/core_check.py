@@ -5,7 +5,7 @@ from pathlib import Path
 from fobos.api.arguments import checked
 from fobos.cores.synthesis import netlist_of
 from fobos.errors import InputError
-from fobos.files import refuse_existing, replacing
+from fobos.outputs import refuse_existing, replacing
 from fobos.sim.simulator import Simulator
 from fobos.verify.check import Check, check_cases
 from fobos.verify.known_answers import known_answers, supported

@@ -7,7 +7,7 @@ from typing import Any
 from fobos.api.arguments import checked
 from fobos.cores.discovery.survey import survey
 from fobos.errors import InputError
-from fobos.files import refuse_existing, replacing, sole_writer
+from fobos.outputs import refuse_existing, sole_writer, write_files
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,7 @@ def init_core(
     with sole_writer(path):
         refuse_existing(path, force)
         draft = survey(folder.resolve(), design and _find(design, folder), top)
-        with replacing(path) as file:
-            file.write_text(draft.toml(), encoding="utf-8")
+        write_files({path: draft.toml().encode()})
     to_set = {key: draft.request(key) for key in draft.doubts}
     return NewCore(path, draft.values, draft.choices, to_set, draft.synthesis_error)
 

@@ -1,7 +1,6 @@
 """Listing cores, and building them for boards."""
 
 import json
-from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -12,7 +11,8 @@ from fobos.cores.boards.products import Product, make_product
 from fobos.cores.description import Core, load_core
 from fobos.cores.gateware import RdiSource
 from fobos.errors import InputError
-from fobos.files import refuse_existing, replacing, sole_writer, validate
+from fobos.files import validate
+from fobos.outputs import refuse_existing, replacing_together, sole_writer
 from fobos.paths import built_in_files
 from fobos.quantities import Baud, Megahertz
 
@@ -60,7 +60,7 @@ def build_core(
         for each in ([role] if role else target.roles)
     ]
 
-    with sole_writer(folder):
+    with sole_writer(folder / "build"):
         for design in designs:
             for suffix in "bit", "json":
                 refuse_existing(folder / f"{design.role}.{suffix}", force)
@@ -88,9 +88,9 @@ def _write(folder: Path, files: dict[str, bytes], roles: list[Role], force: bool
     """No file takes its place until all are written."""
     for name in files:
         refuse_existing(folder / name, force)
-    with ExitStack() as drafts:
+    with replacing_together() as draft_of:
         for name, content in files.items():
-            drafts.enter_context(replacing(folder / name)).write_bytes(content)
+            draft_of(folder / name).write_bytes(content)
         # Beside a new project, an old bitstream would pass for this core's.
         for name in {f"{role}.bit" for role in roles} - files.keys():
             (folder / name).unlink(missing_ok=True)

@@ -94,7 +94,7 @@ def watch(run: Path, order: int, figure: Path | None, patience: float, force: bo
     It ends when the run is complete, and gives no verdict.
     """
     from fobos.api.analyse import check_format, write_figure
-    from fobos.files import refuse_existing
+    from fobos.outputs import refuse_existing
 
     if figure:
         check_format(figure.suffix.removeprefix("."))

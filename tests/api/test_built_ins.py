@@ -70,7 +70,7 @@ def test_a_copied_study_runs_with_a_copied_recipe_beside_it(cli):
 
 
 def test_an_edited_copy_is_not_replaced(cli):
-    *others, edited = fobos.copy_built_in("core", "aes-128").files
+    edited, *others = fobos.copy_built_in("core", "aes-128").files
     edited.write_text("mine")
     others[0].unlink()
     cli("copy core aes-128").refused(str(edited.parent), "--force")
