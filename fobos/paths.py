@@ -36,12 +36,12 @@ def built_in_files(kind: Kind) -> dict[str, Path]:
 
 
 def named_file(kind: Kind, name: str | Path) -> Path:
-    """The built-in file of that name, or else the user's own."""
+    """The built-in file of that name, or else the user's own, or a built-in in other capitals."""
     built_in = built_in_files(kind)
-    if name in built_in:
-        return built_in[str(name)]
-    if Path(name).is_file():
+    if name not in built_in and Path(name).is_file():
         return Path(name)
+    if isinstance(name, str) and name.lower() in built_in:
+        return built_in[name.lower()]
     raise InputError(f"{str(name)!r} is neither a file nor a built-in {kind}{hint(kind, name)}")
 
 
@@ -52,15 +52,3 @@ def hint(kind: Kind, name: str | Path) -> str:
         return f" ({', '.join(names)})"
     near = difflib.get_close_matches(str(name).lower(), names, cutoff=0.65)
     return (f" (did you mean {', '.join(near)}?)" if near else "") + f"; see fobos list {kind}"
-
-
-def built_in_or_file(name: str | Path, pattern: str, what: str) -> Path:
-    """The built-in file of that name among those matching `pattern`, or else the user's own."""
-    built_in = {path.stem: path for path in DATA.glob(pattern)}
-    if name in built_in:
-        return built_in[str(name)]
-    if Path(name).is_file():
-        return Path(name)
-    raise InputError(
-        f"{str(name)!r} is neither a file nor a built-in {what} ({', '.join(sorted(built_in))})"
-    )

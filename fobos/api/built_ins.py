@@ -58,11 +58,11 @@ def copy_built_in(
 
     The copy is my-NAME unless given, since a bare NAME goes on meaning the built-in.
     """
-    original = built_in_files(kind).get(name)
+    original = built_in_files(kind).get(name.lower())
     if original is None:
         raise InputError(f"{name!r} is not a built-in {kind}{hint(kind, name)}")
     if kind == "core":
-        folder = output or Path(f"my-{name}")
+        folder = output or Path(f"my-{original.stem}")
         return Copy(folder, _write(_core_files(original, folder), force))
     usual = Path(f"my-{original.name}")
     path = output / usual if output and output.is_dir() else output or usual

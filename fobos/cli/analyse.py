@@ -73,7 +73,7 @@ def align(as_json: bool, **options: Any) -> None:
 
 @command("fobos watch masked.h5 --figure live.png --patience 10min")
 @common.run_argument
-@common.order_option
+@common.order_option()
 @click.option(
     "--figure",
     type=common.FILE,

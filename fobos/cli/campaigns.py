@@ -13,36 +13,6 @@ from fobos.cli.command import command
 if TYPE_CHECKING:
     from fobos.api.demo import Outcome
 
-# None has a default of its own, because a resumed campaign keeps its settings.
-campaign_options = common.together(
-    common.bench_option(
-        show_default="virtual", help="A lab or a simulation; see fobos list benches."
-    ),
-    common.recipe_option(show_default="default"),
-    common.seed_option,
-    common.masks_option(),
-    click.option(
-        "--model",
-        type=click.Choice(["glitch", "settled"]),
-        show_default="glitch",
-        help="Simulation: count every transition, or only changes of a net's final value.",
-    ),
-    click.option(
-        "--noise",
-        type=float,
-        metavar="X",
-        show_default="0",
-        help="Simulation: the standard deviation of added Gaussian noise, in toggles.",
-    ),
-    click.option(
-        "--delay-seed",
-        type=click.IntRange(0),
-        metavar="S",
-        show_default="0",
-        help="Simulation: picks the gate delays.",
-    ),
-)
-
 
 @command(
     "fobos capture ascon-128-masked -n 100k -o masked.h5",
@@ -52,13 +22,15 @@ campaign_options = common.together(
 @click.argument("core")
 @common.traces_option(required=True)
 @common.run_output_option
-@campaign_options
+@common.bench_option(show_default="virtual", help="A lab or a simulation; see fobos list benches.")
+@common.campaign_options
 @click.option(
     "--bitstream",
     type=common.FILE,
     show_default="the DUT is left as it is",
     help="Lab: program the DUT with this .bit file first.",
 )
+@common.scheduler_option
 @click.option("--resume", is_flag=True, help="Continue or extend RUN, with its own settings.")
 @common.force_option
 @common.json_option

@@ -15,6 +15,10 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
+def choice(*words: str) -> click.Choice[str]:
+    return click.Choice(words, case_sensitive=False)
+
+
 def together(*options: Decorator) -> Decorator:
     """Several options as one, in this order."""
 
@@ -71,11 +75,23 @@ masks_option = functools.partial(
 rdi_option = functools.partial(
     click.option,
     "--rdi",
-    type=click.Choice(["prng", "fifo"]),
+    type=choice("prng", "fifo"),
     help="The core's fresh randomness: from the wrapper's PRNG, or sent with each vector.",
 )
-order_option = click.option(
-    "--order", type=click.IntRange(1, 3), default=1, metavar="K", help="Test orders 1 to K."
+order_option = functools.partial(
+    click.option,
+    "--order",
+    type=click.IntRange(1, 3),
+    default=1,
+    metavar="K",
+    help="Test orders 1 to K.",
+)
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    show_default="this computer",
+    help="Work on the Dask cluster at this address, such as tcp://HOST:8786. It needs the cluster "
+    "extra, and this version of fobos on every worker.",
 )
 threshold_option = click.option(
     "--threshold",
@@ -90,6 +106,32 @@ placements_option = click.option(
     metavar="N",
     show_default="3 with the bitstream extra, else 0",
     help="Placement seeds to try for the maximum frequency, which is left out at 0.",
+)
+# These leave the default to the API, because a resumed campaign keeps its own settings.
+campaign_options = together(
+    recipe_option(show_default="default"),
+    seed_option,
+    masks_option(),
+    click.option(
+        "--model",
+        type=choice("glitch", "settled"),
+        show_default="glitch",
+        help="Simulation: count every transition, or only changes of a net's final value.",
+    ),
+    click.option(
+        "--noise",
+        type=float,
+        metavar="X",
+        show_default="0",
+        help="Simulation: the standard deviation of added Gaussian noise, in toggles.",
+    ),
+    click.option(
+        "--delay-seed",
+        type=click.IntRange(0),
+        metavar="S",
+        show_default="0",
+        help="Simulation: picks the gate delays.",
+    ),
 )
 
 

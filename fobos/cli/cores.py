@@ -44,7 +44,7 @@ def init(as_json: bool, **options: Any) -> None:
 
 
 @command("fobos core example verilog -o toy")
-@click.argument("language", type=click.Choice(["verilog", "vhdl"], case_sensitive=False))
+@click.argument("language", type=common.choice("verilog", "vhdl"))
 @common.folder_option("The folder to copy it to.")
 @common.force_option
 @common.json_option
@@ -132,14 +132,14 @@ def cost(as_json: bool, **options: Any) -> None:
 @common.folder_option("The folder for the bitstreams or projects.")
 @click.option(
     "--role",
-    type=click.Choice(["dut", "controller"]),
+    type=common.choice("dut", "controller"),
     show_default="each that the board can take",
     help="Build only this one of the two FPGAs.",
 )
 @common.rdi_option(default="prng")
 @click.option(
     "--link",
-    type=click.Choice(["full", "half"]),
+    type=common.choice("full", "half"),
     show_default="full, or half for the cw305",
     help="The duplex of the wires between controller and DUT.",
 )
@@ -151,7 +151,7 @@ def cost(as_json: bool, **options: Any) -> None:
 )
 @click.option(
     "--device",
-    type=click.Choice(["12f", "25f", "45f", "85f"], case_sensitive=False),
+    type=common.choice("12f", "25f", "45f", "85f"),
     show_default="85f",
     help="The ulx3s's FPGA.",
 )

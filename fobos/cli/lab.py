@@ -47,7 +47,7 @@ def doctor(bench: str, core: str | None, recipe: str, as_json: bool) -> int:
 )
 @click.option(
     "--scope",
-    type=click.Choice(["keysight", "tektronix", "rigol", "lecroy"]),
+    type=common.choice("keysight", "tektronix", "rigol", "lecroy"),
     default="keysight",
     help="The oscilloscope's maker.",
 )

@@ -23,6 +23,7 @@ _REPORT = "locate.html"
 @common.recipe_option(default="default")
 @common.seed_option
 @common.masks_option(default=True)
+@common.scheduler_option
 @common.report_options(_REPORT)
 @common.force_option
 @common.json_option

@@ -1,15 +1,16 @@
 """The options that every analysis shares."""
 
 import functools
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 import fobos
-from fobos.cli.common import together
+from fobos.cli import common
 from fobos.cli.values import Decorator, Span, quantity_option
 from fobos.quantities import HERTZ, SAMPLES, TRACES, Unit
 
@@ -27,7 +28,7 @@ def _filter_option(name: str, side: str) -> Decorator:
     return quantity_option(name, unit=HERTZ, metavar="HZ", show_default="none", help=help)
 
 
-_options = together(
+_options = common.together(
     _span_option("--traces", TRACES),
     click.option("--align", is_flag=True, help="Align the traces, as fobos align does."),
     _span_option("--samples", SAMPLES),
@@ -35,7 +36,7 @@ _options = together(
     _filter_option("--high-pass", "below"),
     click.option(
         "--per-cycle",
-        type=click.Choice(["mean", "max", "min"]),
+        type=common.choice("mean", "max", "min"),
         show_default="every sample",
         help="Keep one value a clock cycle.",
     ),
@@ -51,19 +52,25 @@ _options = together(
 
 
 @dataclass(frozen=True)
-class _Steps:
+class Steps:
     """In the order in which they are taken."""
 
-    traces: slice | None
-    align: bool
-    samples: slice | None
-    low_pass: float | None
-    high_pass: float | None
-    per_cycle: Literal["mean", "max", "min"] | None
-    cycle_samples: float | None
-    drop_outliers: bool
+    traces: slice | None = None
+    align: bool = False
+    samples: slice | None = None
+    low_pass: float | None = None
+    high_pass: float | None = None
+    per_cycle: Literal["mean", "max", "min"] | None = None
+    cycle_samples: float | None = None
+    drop_outliers: bool = False
 
-    def take(self, run: "OpenRun", reference: "OpenRun") -> "OpenRun":
+    @contextmanager
+    def taken_on(self, *paths: Path) -> Iterator[list["OpenRun"]]:
+        with ExitStack() as stack:
+            stored = [stack.enter_context(fobos.open(path)) for path in paths]
+            yield [self._take(run, reference=stored[0]) for run in stored]
+
+    def _take(self, run: "OpenRun", reference: "OpenRun") -> "OpenRun":
         traces = self.traces or slice(None)
         run = run[traces]
         if self.align:
@@ -76,20 +83,12 @@ class _Steps:
         return run.drop_outliers() if self.drop_outliers else run
 
 
-def preprocessed(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds the options, and turns the path `run`, or the paths `runs`, into prepared open runs.
-
-    It goes directly above the function.
-    """
+def preprocessing_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The function, directly below, gets them as one argument, `steps`."""
 
     @functools.wraps(command)
     def call(**options: Any) -> Any:
-        steps = _Steps(**{one.name: options.pop(one.name) for one in fields(_Steps)})
-        several = "runs" in options
-        with ExitStack() as stack:
-            paths = options.pop("runs") if several else [options.pop("run")]
-            stored = [stack.enter_context(fobos.open(path)) for path in paths]
-            runs = [steps.take(run, reference=stored[0]) for run in stored]
-            return command(runs=runs, **options) if several else command(run=runs[0], **options)
+        steps = Steps(**{one.name: options.pop(one.name) for one in fields(Steps)})
+        return command(steps=steps, **options)
 
     return _options(call)

@@ -2,19 +2,16 @@
 
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import fobos
 from fobos.cli import common, output
 from fobos.cli.command import command
-from fobos.cli.preprocessing import preprocessed
+from fobos.cli.preprocessing import Steps, preprocessing_options
 from fobos.cli.values import quantity_option
 from fobos.quantities import HERTZ, SAMPLE_RATE, SAMPLES, VOLTS
-
-if TYPE_CHECKING:
-    from fobos.store.run import Run
 
 _SOURCES_OWN = "the source's"
 _added = functools.partial(click.option, show_default=_SOURCES_OWN)
@@ -79,7 +76,7 @@ _measured = functools.partial(quantity_option, show_default=_SOURCES_OWN)
 @_measured("--offset-volts", unit=VOLTS, metavar="V", help="The voltage of a stored zero.")
 @_added(
     "--coupling",
-    type=click.Choice(["dc", "ac"], case_sensitive=False),
+    type=common.choice("dc", "ac"),
     help="Of the scope's input. Power needs dc.",
 )
 @_measured("--sample-rate", unit=SAMPLE_RATE, metavar="HZ", help="Samples a second.")
@@ -108,20 +105,23 @@ def import_traces(sources: tuple[str, ...], as_json: bool, **options: Any) -> No
 )
 @click.option(
     "--format",
-    type=click.Choice(["npy", "trs", "ets", "fobos"], case_sensitive=False),
+    type=common.choice("npy", "trs", "ets", "fobos"),
     show_default="by the output's ending, or npy",
     help="NumPy, Riscure, eShard or FOBOS.",
 )
 @common.force_option
 @common.json_option
-@preprocessed
-def export(run: "Run", target: Path | None, format: Any, force: bool, as_json: bool) -> None:
+@preprocessing_options
+def export(
+    run: Path, steps: Steps, target: Path | None, format: Any, force: bool, as_json: bool
+) -> None:
     """Write a run for other tools.
 
     Importing the export gives the same run again.
     """
     ending = "-fobos" if format == "fobos" else f".{format or 'npy'}"
-    done = fobos.export(run, target or Path(run.path.stem + ending), format=format, force=force)
+    with steps.taken_on(run) as (prepared,):
+        done = fobos.export(prepared, target or Path(run.stem + ending), format=format, force=force)
     heading = f"Wrote {done.traces:,} traces of {done.samples:,} samples:"
     output.show(as_json, vars(done), output.section(heading, map(str, done.files)))
 

@@ -11,7 +11,7 @@ import fobos
 from fobos.cli import common, output
 from fobos.cli.command import VERDICT_STATUS, VERDICTS, command
 from fobos.cli.output import order_values, pick
-from fobos.cli.preprocessing import preprocessed
+from fobos.cli.preprocessing import Steps, preprocessing_options
 
 if TYPE_CHECKING:
     from fobos.analysis.judging import Judgement
@@ -49,22 +49,30 @@ def _statistic(compute: Callable[..., Outcome]) -> Callable[..., int]:
     @common.report_options(f"RUN's name, with {ending}")
     @common.force_option
     @common.json_option
-    @preprocessed
+    @preprocessing_options
     @functools.wraps(compute)
     def call(
-        run: "Run", report: Path | None, no_report: bool, force: bool, as_json: bool, **options: Any
+        run: Path,
+        steps: Steps,
+        report: Path | None,
+        no_report: bool,
+        force: bool,
+        as_json: bool,
+        **options: Any,
     ) -> int:
         from fobos.api.analyse import check_report
 
-        report = common.chosen_report(report, no_report, run.path.with_name(run.path.stem + ending))
+        report = common.chosen_report(report, no_report, run.with_name(run.stem + ending))
         if report:
-            check_report(report, [run.path], force)
-        result, values = compute(run, **options)
-        told, verdict = result.account(), values.get("verdict")
-        details = [*told.explanation, *output.as_table(told.table), *told.scope]
-        lines = output.section(f"{'Verdict' if verdict else 'Result'}: {told.headline}", details)
-        if report:
-            lines.append(f"Report: {fobos.write_report(result, report, force)}")
+            check_report(report, [run], force)
+        with steps.taken_on(run) as (prepared,):
+            result, values = compute(prepared, **options)
+            told, verdict = result.account(), values.get("verdict")
+            details = [*told.explanation, *output.as_table(told.table), *told.scope]
+            heading = f"{'Verdict' if verdict else 'Result'}: {told.headline}"
+            lines = output.section(heading, details)
+            if report:
+                lines.append(f"Report: {fobos.write_report(result, report, force)}")
         done = told.run.info.preprocessing
         values |= {"reasons": told.explanation, "scope": told.scope, "report": report}
         values["preprocessing"] = done and done.model_dump()
@@ -189,7 +197,7 @@ def _judged(test: "Judgement") -> dict[str, Any]:
     "--model", metavar="NAME", show_default="hamming-weight", help=f"For --above: {_MODELS}"
 )
 @_key_option
-@common.order_option
+@common.order_option()
 @common.threshold_option
 @_statistic
 def specific(run: "Run", **options: Any) -> Outcome:

@@ -36,6 +36,7 @@ _PRINTED = "verdicts", "findings", "ratios", "correlations"
 )
 @common.count_option("--max-traces", show_default="no cap", help="Cap every test, for a trial.")
 @common.placements_option
+@common.scheduler_option
 @click.option("--keep-traces", is_flag=True, help="Keep virtual runs too, as run files.")
 @click.option("--force", is_flag=True, help="Measure everything again, and replace any output.")
 @common.json_option

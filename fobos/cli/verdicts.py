@@ -1,26 +1,27 @@
-"""fobos ttest"""
+"""fobos ttest, fobos assess"""
 
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import fobos
 from fobos.cli import common, output
 from fobos.cli.command import VERDICT_STATUS, VERDICTS, command
-from fobos.cli.preprocessing import preprocessed
+from fobos.cli.preprocessing import Steps, preprocessing_options
 from fobos.cli.values import Decorator
 
 if TYPE_CHECKING:
     from fobos.analysis.assessment import Assessment
-    from fobos.store.run import Run
+
+_FOLDER_REPORT = "report.html"
 
 
-def _verdict_options(usual_report: str) -> Decorator:
+def _output_options(usual_report: str) -> Decorator:
     return common.together(
-        common.order_option,
-        common.threshold_option,
         common.report_options(usual_report),
         click.option(
             "--figures",
@@ -31,10 +32,12 @@ def _verdict_options(usual_report: str) -> Decorator:
         ),
         click.option(
             "--figure-format",
-            type=click.Choice(["png", "pdf", "svg"]),
+            type=common.choice("png", "pdf", "svg"),
             default="png",
             help="Of those files.",
         ),
+        common.force_option,
+        common.json_option,
     )
 
 
@@ -44,8 +47,9 @@ class _Outputs:
     figures: Path | None
     figure_format: str
     force: bool
+    as_json: bool
 
-    def check(self, runs: list[Path], order: int) -> None:
+    def check(self, runs: Sequence[Path], order: int) -> None:
         """Before the work, so that a name that is taken costs no time."""
         from fobos.api.analyse import check_figures, check_report
 
@@ -54,7 +58,7 @@ class _Outputs:
         if self.figures:
             check_figures(self.figures, self.figure_format, order, self.force)
 
-    def conclude(self, test: "Assessment", as_json: bool) -> int:
+    def conclude(self, test: "Assessment") -> int:
         from fobos.report.wording import explanation, scope
 
         reasons, limits = explanation(test), scope(test)
@@ -73,7 +77,7 @@ class _Outputs:
             "scope": limits,
             "report": self.report,
         }
-        output.show(as_json, values, lines)
+        output.show(self.as_json, values, lines)
         return VERDICT_STATUS[test.verdict]
 
 
@@ -82,31 +86,66 @@ class _Outputs:
     "fobos ttest monday.h5 tuesday.h5 --samples 1k:5k --low-pass 20MHz",
     statuses=VERDICTS,
 )
-@click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=common.FILE)
-@_verdict_options("the first RUN's name, with .html")
-@common.force_option
-@common.json_option
-@preprocessed
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=common.PATH)
+@common.order_option()
+@common.threshold_option
+@_output_options("the first RUN's name, with .html")
+@preprocessing_options
 def ttest(
-    runs: list["Run"],
+    runs: tuple[Path, ...],
     order: int,
     threshold: float | None,
+    steps: Steps,
     report: Path | None,
     no_report: bool,
-    figures: Path | None,
-    figure_format: str,
-    force: bool,
-    as_json: bool,
+    **options: Any,
 ) -> int:
     """Test runs for leakage, and write a report.
 
     It compares the fixed and the random class at every sample, by Welch's t-test. Several runs of
-    one campaign are tested as one.
+    one campaign are tested as one. A folder of fobos assess gives its verdict and report again.
     """
-    report = common.chosen_report(report, no_report, runs[0].path.with_suffix(".html"))
-    outputs = _Outputs(report, figures, figure_format, force)
-    outputs.check([run.path for run in runs], order)
-    return outputs.conclude(fobos.ttest(*runs, order=order, threshold=threshold), as_json)
+    first = runs[0]
+    usual = first / _FOLDER_REPORT if first.is_dir() else first.with_suffix(".html")
+    outputs = _Outputs(common.chosen_report(report, no_report, usual), **options)
+    outputs.check(runs, order)
+    # A folder has no traces to open.
+    with nullcontext(runs) if steps == Steps() else steps.taken_on(*runs) as sources:
+        test = fobos.ttest(*sources, order=order, threshold=threshold)
+        return outputs.conclude(test)
 
 
-COMMANDS = [ttest]
+@command(
+    "fobos assess ascon-128-masked -n 10M -o long --order 2",
+    "fobos assess ascon-128-masked -n 20M -o long --resume",
+    statuses=VERDICTS,
+)
+@click.argument("core")
+@common.traces_option(required=True)
+@common.folder_option("The folder for the sums and the report.")
+@common.order_option(default=None, show_default="1")
+@common.bench_option(show_default="virtual", help="The simulation's settings.")
+@common.campaign_options
+@common.scheduler_option
+@click.option("--resume", is_flag=True, help="Continue or extend DIR, with its own settings.")
+@_output_options(f"DIR/{_FOLDER_REPORT}")
+def assess(
+    report: Path | None,
+    no_report: bool,
+    figures: Path | None,
+    figure_format: str,
+    as_json: bool,
+    **options: Any,
+) -> int:
+    """Simulate a core and test it, without storing any trace.
+
+    The verdict is that of fobos capture and fobos ttest. Only sums are kept, so the folder stays
+    small however many traces there are, and an interrupted assessment can go on.
+    """
+    report = common.chosen_report(report, no_report, options["folder"] / _FOLDER_REPORT)
+    outputs = _Outputs(report, figures, figure_format, options["force"], as_json)
+    outputs.check([], options["order"] or 1)
+    return outputs.conclude(fobos.assess(**options))
+
+
+COMMANDS = [ttest, assess]

@@ -79,6 +79,13 @@ def test_an_edited_copy_is_not_replaced(cli):
     assert edited.read_text() != "mine"
 
 
+def test_a_name_is_read_in_any_case_unless_a_file_has_it(cli):
+    assert load_core("ASCON-128").name == "ascon-128"
+    assert load_recipe("Power").name == "power"
+    cli("copy Recipe Paper -o Power")
+    assert load_recipe("Power").operations == load_recipe("paper").operations
+
+
 def test_an_unknown_name_gets_the_known_ones(cli):
     cli("copy core ascon128").refused("ascon-128", "fobos list core")
     cli("copy bench labs").refused("lab-rigol")

@@ -43,3 +43,31 @@ def test_a_closed_pipe_is_not_mistaken_for_leakage(tmp_path):
 def test_python_arguments_of_the_wrong_type_are_named():
     with pytest.raises(fobos.InputError, match="ttest: order"):
         fobos.ttest("run.h5", order="high")
+
+
+def test_assess_gives_the_verdict_of_capture_and_ttest_without_traces(cli):
+    cli("capture ascon-128 -n 600 --seed 1 -o run.h5")
+    stored = cli("ttest run.h5 --order 2 --no-report --json").json
+    cli("assess ascon-128 -n 300 --seed 1 --order 2 -o sums --no-report")
+    cli("assess ascon-128 -n 600 -o sums").refused("--resume")
+    result = cli("assess ascon-128 -n 600 -o sums --resume --json")
+    assert (result.status, result.json.keys()) == (1, stored.keys())
+    peaks = [pytest.approx(float(order["max_t"])) for order in stored["orders"]]
+    assert [float(order["max_t"]) for order in result.json["orders"]] == peaks
+    assert Path("sums/report.html").is_file() and not list(Path("sums").glob("*.h5"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "assess ascon-128 -n 10 -o out",
+        "capture ascon-128 -n 10 -o out.h5",
+        "locate ascon-128",
+        "study demo -o out",
+    ],
+)
+def test_a_cluster_without_its_extra_says_how_to_install_it(cli, monkeypatch, command):
+    imported(Path(), np.arange(8.0).reshape(4, 2), np.arange(4) % 2)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.delitem(sys.modules, "fobos.cluster", raising=False)
+    cli(command, "--scheduler tcp://127.0.0.1:0").refused("cluster extra", '"dask[distributed]"')
