@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fobos.emulator import supply
 from fobos.emulator.lab import EmulatedLab
+from fobos.errors import InputError
 
 _SAMPLES_PER_CYCLE = 5
 _SEGMENTS = 42
@@ -48,10 +49,14 @@ def bench_file(lab: EmulatedLab, core: str, rdi: str, peak_volts: float) -> byte
     }
     lines = ['kind = "lab"']
     for name, table in tables.items():
-        # JSON's strings and numbers are TOML's too.
-        lines += [
-            f"\n[{name}]",
-            *(f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in table.items()),
-        ]
-    rest = "".join(f"{line}\n" for line in lines).encode()
+        lines += [f"\n[{name}]", *(f"{key} = {_as_toml(value)}" for key, value in table.items())]
+    try:
+        rest = "".join(f"{line}\n" for line in lines).encode()
+    except UnicodeEncodeError:
+        raise InputError(f"the path {core!a} is not UTF-8, so no bench file can hold it") from None
     return _mark(rest) + b"\n" + rest
+
+
+def _as_toml(value: object) -> str:
+    """JSON's strings and numbers are TOML's too, but for one control character."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

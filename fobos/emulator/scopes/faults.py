@@ -18,7 +18,6 @@ FAULTS = {
     "knob-turned": "someone sometimes turns the scope's vertical scale or time base",
     "segment-shift": "the first segment of each batch is a sample late, and nothing says so",
 }
-_PERIOD = 4
 
 
 class Faults:
@@ -33,11 +32,11 @@ class Faults:
         self.struck[name] += 1
         return True
 
-    def sometimes(self, name: str) -> bool:
-        """Ask once a capture. Strikes at the first chance after switching on, then every fourth."""
+    def sometimes(self, name: str, period: int = 4) -> bool:
+        """Each call is a chance. It strikes at the first after switching on, then once a period."""
         chance = self._chances[name]
         self._chances[name] = chance + 1 if name in self.active else 0
-        return chance % _PERIOD == 0 and self.always(name)
+        return chance % period == 0 and self.always(name)
 
     def other_way(self, name: str) -> bool:
         """For faults with two forms, which take turns."""

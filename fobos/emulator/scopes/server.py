@@ -2,7 +2,6 @@
 
 import socket
 import threading
-from collections import Counter
 from contextlib import suppress
 from typing import Literal, Self
 
@@ -50,19 +49,12 @@ class EmulatedScope:
         self.trigger_source: Literal["external"] | int = (
             "external" if instrument.has_external_trigger else 2
         )
-        self.struck: Counter[str] = instrument.faults.struck
+        self.strikes = instrument.faults
+        self.faults, self.struck = self.strikes.active, self.strikes.struck
+        """Names from FAULTS, which may be changed at any time, and how often each has struck."""
         self._clients: dict[threading.Thread, socket.socket] = {}
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
-
-    @property
-    def faults(self) -> set[str]:
-        """Names from FAULTS. They may be changed at any time."""
-        return self._instrument.faults.active
-
-    @faults.setter
-    def faults(self, names: set[str]) -> None:
-        self._instrument.faults.active = names
 
     def trigger(self, time_s: float, signal: Signal) -> None:
         """A rising edge at `time_s` of the bench's clock. `signal` gives volts at times from it.

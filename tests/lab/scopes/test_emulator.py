@@ -131,9 +131,9 @@ def test_a_fault_strikes_at_once_each_time_it_is_switched_on():
     with rigged("keysight") as rig:
         rig.configure(1)
         for strikes in (1, 2):
-            rig.emulated.faults = {"slow-arm"}
+            rig.emulated.faults.add("slow-arm")
             rig.batch()
-            rig.emulated.faults = set()
+            rig.emulated.faults.clear()
             rig.batch()
             assert rig.emulated.struck["slow-arm"] == strikes
 
