@@ -61,10 +61,10 @@ class LabBench:
             notes=checks.notes,
         )
 
-    def measure(self, vectors: Vectors) -> Columns:
+    def measure(self, vectors: Vectors, upcoming: Vectors | None = None) -> Columns:
         encoded = self._dut.encode(self._source, vectors)
-
-        columns = self._rig.persist(lambda: self._rig.record(encoded, self._watch))
+        ahead = self._dut.encode(self._source, upcoming) if upcoming else None
+        columns = self._rig.persist(lambda: self._rig.record(encoded, self._watch, ahead))
         do = as_words(columns["outputs/do"], vectors.streams["do"])
         return columns | {"outputs/do": do, "times": np.full(len(encoded), time.time())}
 

@@ -17,7 +17,7 @@ from fobos.lab.board import Answers, Board
 from fobos.lab.controller import Controller
 from fobos.lab.fobos2 import Fobos2Controller
 from fobos.lab.scopes import Capture, Scope, open_scope
-from fobos.lab.settings import LabSettings
+from fobos.lab.settings import MAX_CYCLES, LabSettings
 from fobos.progress import note
 
 Result = TypeVar("Result")
@@ -82,6 +82,10 @@ class Rig:
             setup = self.persist(lambda: self.scope.configure(*window, 1))
         self.readback, self._segments = setup.readback, setup.segments
         self._spacing_cycles = math.ceil(setup.spacing_s / period_s)
+        if self._spacing_cycles * _MAX_GAP_GROWTH > MAX_CYCLES:
+            raise LabError(f"the scope would record for {setup.spacing_s:g} s after each trigger")
+        # The first segment is often a sample off, and follows a pause instead of an operation.
+        self._lead = int(self._segments > 1)
         self.batch_size = max(self._segments - 2, 1)
 
     def persist(self, action: Callable[[], Result]) -> Result:
@@ -115,19 +119,23 @@ class Rig:
         if self.scope.wait(_QUIET_S):
             raise TransientError(_FIRES_BY_ITSELF)
 
-    def record(self, vectors: Bytes, watch: Watch | None = None) -> Columns:
-        """One attempt at up to `batch_size` vectors. With `watch`, each segment must look right."""
+    def record(
+        self, vectors: Bytes, watch: Watch | None = None, upcoming: Bytes | None = None
+    ) -> Columns:
+        """One attempt at up to `batch_size` vectors. With `watch`, each segment must look right.
+
+        The `upcoming` vectors travel to the board while the scope is read and armed again.
+        """
         if watch and self._in_doubt:
             # A scope that has fallen a capture behind gives traces that are new, but not ours.
             if watch.sees_work(self.record_with_idle(self._filler, [True])).any():
                 raise TransientError("the scope gave an old trace in place of an idle one")
             self._in_doubt = False
-        # The first segment is often a sample off, and follows a pause instead of an operation.
-        lead = int(self._segments > 1)
-        batch = np.repeat(self._filler, self._segments - lead, axis=0)
-        kept = slice(lead, lead + len(vectors))
-        batch[kept] = vectors
-        answers, capture = self._armed(lambda: self.board.run(batch, self._gap_cycles()))
+        batch = self._padded(vectors)
+        answers = self._fire(lambda: self.board.run(batch, self._gap_cycles()))
+        if upcoming is not None:
+            self.board.prepare(self._padded(upcoming), self._gap_cycles())
+        capture = self._collect()
         columns: Columns = {"outputs/do": answers.outputs}
         if answers.busy_cycles is not None:
             self._check_spacing(capture, answers.busy_cycles)
@@ -142,27 +150,36 @@ class Rig:
             if working[len(batch) :].any():
                 raise TransientError(_FIRES_BY_ITSELF)
         columns["segments"] = np.arange(len(batch), dtype=np.uint16)
-        return {name: rows[kept] for name, rows in columns.items()}
+        return {name: rows[self._kept(len(vectors))] for name, rows in columns.items()}
 
     def record_with_idle(self, vectors: Bytes, idle: Sequence[bool]) -> NDArray[Any]:
         """As `record`, but the traces alone, and with the core idle for some."""
-        lead = int(self._segments > 1)
-        plan = [True] * lead + list(idle) + [True] * (self.batch_size - len(idle))
+        plan = [True] * self._lead + list(idle) + [True] * (self.batch_size - len(idle))
 
         def fire() -> None:
-            for row, is_idle in enumerate(plan, -lead):
+            for row, is_idle in enumerate(plan, -self._lead):
                 if is_idle:
                     self.board.run_idle(self.cycles, self._gap_cycles())
                 else:
                     self.board.run(vectors[row : row + 1], self._gap_cycles())
 
-        return self._cropped(self._armed(fire)[1])[0][lead : lead + len(idle)]
+        self._fire(fire)
+        traces, _ = self._cropped(self._collect())
+        return traces[self._kept(len(idle))]
+
+    def _kept(self, count: int) -> slice:
+        return slice(self._lead, self._lead + count)
+
+    def _padded(self, vectors: Bytes) -> Bytes:
+        batch = np.repeat(self._filler, self._lead + self.batch_size, axis=0)
+        batch[self._kept(len(vectors))] = vectors
+        return batch
 
     def _gap_cycles(self) -> int:
         """A scope is deaf while it records a segment, and for a while after."""
         return self._gap_growth * self._spacing_cycles if self._segments > 1 else 0
 
-    def _armed(self, fire: Callable[[], Result]) -> tuple[Result, Capture]:
+    def _fire(self, fire: Callable[[], Result]) -> Result:
         """Holds an idle trigger back. The scope must finish with that one, not before or after."""
         self.scope.arm()
         if self._segments > 1:
@@ -173,13 +190,16 @@ class Rig:
             self.board.run_idle(self.cycles, self._gap_cycles())
         else:
             result = fire()
+        return result
+
+    def _collect(self) -> Capture:
         if not self.scope.wait(self.settings.scope.timeout_s + self.cycles / self.board.clock_hz):
             self._gap_growth = min(2 * self._gap_growth, _MAX_GAP_GROWTH)
             raise TransientError(
                 "the scope missed a trigger; check the trigger cable, and trigger_source and "
                 "trigger_volts in the bench file. If it misses one now and then, lower segments"
             )
-        return result, self.scope.read()
+        return self.scope.read()
 
     def _check_spacing(self, capture: Capture, busy_cycles: NDArray[np.uint32]) -> None:
         """One lost and one extra trigger leave the count right, but not the times."""

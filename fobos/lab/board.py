@@ -30,6 +30,9 @@ class Board(Protocol):
     def capacity(self, vector: bytes) -> int:
         """The most vectors like this one that `run` takes."""
 
+    def prepare(self, vectors: Bytes, gap_cycles: int) -> None:
+        """Lets a board load what `run` will probably be given next. It fires no trigger."""
+
     def run(self, vectors: Bytes, gap_cycles: int) -> Answers:
         """Fires one trigger for each row, or raises."""
 

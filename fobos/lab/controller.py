@@ -7,7 +7,7 @@ import numpy as np
 from fobos.ciphers import Bytes
 from fobos.errors import LabError, TransientError
 from fobos.lab.board import IDLE_VECTOR, Answers
-from fobos.lab.link import Link
+from fobos.lab.link import CRC_BYTES, Link
 from fobos.lab.port import Port
 from fobos.lab.settings import ControlSettings
 from fobos.vectors.din_file import output_length
@@ -18,7 +18,8 @@ _IDENTIFY, _RUN = b"\x01", b"\x02"
 _REPLY, _IDENTITY = struct.Struct(">BH"), struct.Struct(">4sBBBI8s")
 _SETTINGS = struct.Struct(">HBIIIIHHH")
 _RESET_FIRST = 4
-_CRC_BYTES = _BUSY_BYTES = 4
+_BUSY_BYTES = 4
+_BUFFER_BITS = range(3, 17)
 _CLOCK_TOLERANCE = 0.02
 
 _NO_SESSION = 7
@@ -35,7 +36,8 @@ _FAULTS = {
 class Controller:
     def __init__(self, settings: ControlSettings) -> None:
         self._settings = settings
-        self._link = Link(Port(settings.port, settings.baud or _BAUD), settings.reply_timeout_s)
+        self._port = Port(settings.port, settings.baud or _BAUD)
+        self._link = Link(self._port, settings.reply_timeout_s)
         self._busy_cycles = 0  # of the last operation, to know how long to wait
         try:
             self._identify()
@@ -45,17 +47,19 @@ class Controller:
             raise
 
     def _identify(self) -> None:
-        reply = self._link.ask(_IDENTIFY)
+        reply = self._link.ask(_IDENTIFY, _REPLY.size + _IDENTITY.size)
         identity = reply[_REPLY.size :]
-        if identity[:5] != b"FOBC" + bytes([VERSION]):
-            found = f"version {identity[4]}" if identity[:4] == b"FOBC" else "another protocol"
-            raise LabError(
-                f"the controller on {self._settings.port} speaks {found}, not version {VERSION}; "
-                "program it with the bitstream from fobos core build"
-            )
+        if identity[:4] != b"FOBC" or not identity[4:]:
+            raise self._foreign("speaks another protocol")
+        if identity[4] != VERSION:
+            raise self._foreign(f"speaks version {identity[4]}, and this fobos version {VERSION}")
+        if len(identity) != _IDENTITY.size:
+            raise self._foreign(f"sent an identity of {len(identity)} bytes, not {_IDENTITY.size}")
         _, self._operations = _REPLY.unpack_from(reply)
         _, _, vector_bits, result_bits, board_hz, build = _IDENTITY.unpack(identity)
-        self._vector_room, self._result_room = 2**vector_bits - _CRC_BYTES, 2**result_bits
+        if vector_bits not in _BUFFER_BITS or result_bits not in _BUFFER_BITS:
+            raise self._foreign(f"claims buffers of 2^{vector_bits} and 2^{result_bits} bytes")
+        self._vector_room, self._result_room = 2**vector_bits - CRC_BYTES, 2**result_bits
         self.identity = f"fobos controller, protocol {VERSION}, build {build.hex()}"
 
         wanted = self._settings.clock_hz
@@ -67,6 +71,12 @@ class Controller:
                 f"clock_hz = {wanted:.0f}; the nearest is {self.clock_hz:.0f}"
             )
 
+    def _foreign(self, fault: str) -> LabError:
+        return LabError(
+            f"the controller on {self._port.name} {fault}; "
+            "program it with the bitstream from fobos core build"
+        )
+
     def capacity(self, vector: bytes) -> int:
         result_bytes = output_length(vector) + _BUSY_BYTES
         count: int = min(self._vector_room // len(vector), self._result_room // result_bytes)
@@ -76,6 +86,10 @@ class Controller:
                 f"controller's {self._vector_room:,} and {self._result_room:,}; shorten the recipe"
             )
         return count
+
+    def prepare(self, vectors: Bytes, gap_cycles: int) -> None:
+        output_bytes, timeout = output_length(vectors[0].tobytes()), self._settings.timeout_cycles
+        self._link.send_ahead(self._request(vectors, output_bytes, timeout, gap_cycles))
 
     def run(self, vectors: Bytes, gap_cycles: int) -> Answers:
         output_bytes = output_length(vectors[0].tobytes())
@@ -88,20 +102,30 @@ class Controller:
     def run_idle(self, cycles: int, gap_cycles: int) -> None:
         self._run(IDLE_VECTOR, 0, cycles, gap_cycles)
 
-    def _run(
+    def _request(
         self, vectors: Bytes, output_bytes: int, timeout: int, gap_cycles: int, flags: int = 0
     ) -> bytes:
-        settings, (count, vector_bytes) = self._settings, vectors.shape
+        settings = self._settings
         delay, length = settings.trigger_delay_cycles, settings.trigger_length_cycles
         flags |= settings.trigger_mode
         header = _SETTINGS.pack(
             self._divider, flags, delay, length, timeout, gap_cycles, *vectors.shape, output_bytes
         )
-        each = 2 * (vector_bytes + output_bytes) + gap_cycles + self._busy_cycles + delay + length
+        return _RUN + header + vectors.tobytes()
+
+    def _run(
+        self, vectors: Bytes, output_bytes: int, timeout: int, gap_cycles: int, flags: int = 0
+    ) -> bytes:
+        settings, (count, vector_bytes) = self._settings, vectors.shape
+        pulse = settings.trigger_delay_cycles + settings.trigger_length_cycles
+        each = 2 * (vector_bytes + output_bytes) + gap_cycles + self._busy_cycles + pulse
         result_bytes = count * (output_bytes + _BUSY_BYTES)
         work_s = (count * each + timeout * bool(count)) / self.clock_hz
-        reply = self._link.ask(_RUN + header + vectors.tobytes(), result_bytes, work_s)
+        request = self._request(vectors, output_bytes, timeout, gap_cycles, flags)
+        reply = self._link.ask(request, _REPLY.size + result_bytes, work_s)
 
+        if len(reply) < _REPLY.size:
+            raise self._foreign("sent a reply that ends inside its header")
         status, operations = _REPLY.unpack_from(reply)
         fired, self._operations = (operations - self._operations) % 2**16, operations
         if status == _NO_SESSION:
@@ -109,9 +133,13 @@ class Controller:
         if status:
             fault = _FAULTS.get(status, f"the controller answered with status {status}")
             raise LabError(fault.format(timeout=timeout))
-        if fired != count or len(reply) != _REPLY.size + result_bytes:
+        if fired != count:
             raise TransientError(f"the controller fired {fired} triggers for {count} vectors")
-        return reply[_REPLY.size :]
+        if len(results := reply[_REPLY.size :]) != result_bytes:
+            raise TransientError(
+                f"the controller sent {len(results):,} bytes of results, not {result_bytes:,}"
+            )
+        return results
 
     def close(self) -> None:
-        self._link.port.close()
+        self._port.close()

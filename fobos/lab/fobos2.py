@@ -66,8 +66,11 @@ class Fobos2Controller:
             )
         return _BATCH
 
+    def prepare(self, vectors: Bytes, gap_cycles: int) -> None:
+        """This firmware runs each vector as it comes, so none can go ahead."""
+
     def run(self, vectors: Bytes, gap_cycles: int) -> Answers:
-        self.capacity(vectors[0].tobytes())
+        self.capacity(vectors[0].tobytes())  # refuses what would overrun its buffers
         if (output_bytes := output_length(vectors[0].tobytes())) != self._output_bytes:
             self._set(_OUTPUT_LENGTH, output_bytes)
             self._output_bytes = output_bytes

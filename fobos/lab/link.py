@@ -6,46 +6,68 @@ import zlib
 from fobos.errors import TransientError
 from fobos.lab.port import BITS_PER_BYTE, Port
 
+CRC_BYTES = 4
 _FLAG, _ESCAPE = b"\x7e", b"\x7d"
+_HELD_BACK = CRC_BYTES + 1  # with the CRC whole, the flag that opens any frame would run this one
+_FRAMING_BYTES = CRC_BYTES + 3  # with two flags and the sequence number
 _ATTEMPTS = 4  # each waits twice as long as the last
 _AFTER_DAMAGE_S = 0.1  # lets the rest of a damaged reply pass
 
 
 def frame(body: bytes) -> bytes:
-    whole = body + zlib.crc32(body).to_bytes(4, "little")
+    whole = body + _crc(body)
     return _FLAG + whole.replace(_ESCAPE, b"\x7d\x5d").replace(_FLAG, b"\x7d\x5e") + _FLAG
 
 
 def unframe(stuffed: bytes) -> bytes | None:
     """The body of what stood between two flags; None if it is damaged."""
     whole = stuffed.replace(b"\x7d\x5e", _FLAG).replace(b"\x7d\x5d", _ESCAPE)
-    body = whole[:-4]
-    return body if body and zlib.crc32(body).to_bytes(4, "little") == whole[-4:] else None
+    body = whole[:-CRC_BYTES]
+    return body if body and _crc(body) == whole[-CRC_BYTES:] else None
+
+
+def _crc(body: bytes) -> bytes:
+    return zlib.crc32(body).to_bytes(CRC_BYTES, "little")
 
 
 class Link:
     def __init__(self, port: Port, patience_s: float) -> None:
-        self.port, self._patience_s = port, patience_s
-        self._sequence, self._unread = 0, b""
+        self._port, self._patience_s = port, patience_s
+        self._sequence, self._unread, self._ahead = 0, b"", b""
 
-    def ask(self, request: bytes, reply_bytes: int = 0, work_s: float = 0) -> bytes:
+    def send_ahead(self, request: bytes) -> None:
+        """Starts to send all of it but its end, without which the controller does nothing.
+
+        `ask` sends the end if it is given the same request. Any other frame voids this one.
+        """
+        self._ahead = self._next_frame(request)[:-_HELD_BACK]
+        self._port.start_writing(self._ahead)
+
+    def ask(self, request: bytes, reply_bytes: int, work_s: float = 0) -> bytes:
         """The reply without its sequence number. A repeat has the same number, so it is safe."""
+        framed = self._next_frame(request)
         self._sequence = (self._sequence + 1) % 256
-        framed = frame(bytes([self._sequence]) + request)
-        wire_s = (len(framed) + reply_bytes) * BITS_PER_BYTE / self.port.baud
+        wire_s = (len(framed) + reply_bytes) * BITS_PER_BYTE / self._port.baud
         for attempt in range(_ATTEMPTS):
-            self.port.write(framed)
-            if reply := self._await(wire_s + (work_s + self._patience_s) * 2**attempt):
+            unsent, self._ahead = framed.removeprefix(self._ahead), b""
+            self._port.write(unsent)
+            timeout_s = wire_s + (work_s + self._patience_s) * 2**attempt
+            if reply := self._await(reply_bytes + _FRAMING_BYTES, timeout_s):
                 return reply
         raise TransientError(
-            f"the controller on {self.port.name} gave no sound reply to {_ATTEMPTS} requests at "
-            f"{self.port.baud:,} baud; check its bitstream, the baud rate and the cable"
+            f"the controller on {self._port.name} gave no sound reply to {_ATTEMPTS} requests at "
+            f"{self._port.baud:,} baud; check its bitstream, the baud rate and the cable"
         )
 
-    def _await(self, timeout_s: float) -> bytes | None:
+    def _next_frame(self, request: bytes) -> bytes:
+        return frame(bytes([(self._sequence + 1) % 256]) + request)
+
+    def _await(self, least_bytes: int, timeout_s: float) -> bytes | None:
         deadline = time.monotonic() + timeout_s
         while time.monotonic() < deadline:
-            *frames, self._unread = (self._unread + self.port.read()).split(_FLAG)
+            # A read of more than is to come would wait out the port's timeout.
+            due = least_bytes + self._unread.count(_ESCAPE) - len(_FLAG + self._unread)
+            *frames, self._unread = (self._unread + self._port.read(max(due, 1))).split(_FLAG)
             for body in map(unframe, filter(None, frames)):
                 if body is None:
                     deadline = min(deadline, time.monotonic() + _AFTER_DAMAGE_S)

@@ -1,16 +1,25 @@
 """A serial port whose faults are errors with a cause."""
 
+import errno
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 import serial
 
 from fobos.errors import TransientError
 
 BITS_PER_BYTE = 10  # 8N1
-_POLL_S = 0.002
+_POLL_S = 0.01
 _WRITE_TIMEOUT_S = 120  # a full batch takes 34 s at 9,600 baud
-_READ_BYTES = 1 << 16
+_LOST = "check the cable"
+_NOT_OPENED = (
+    "check the cable, that the port is free, and that `python -m serial.tools.list_ports` shows "
+    "it; on Windows or macOS, install FTDI's VCP driver if it does not"
+)
+_FORBIDDEN = (
+    "join the group that owns it, as with `sudo usermod -aG dialout $USER`, and log in again"
+)
 
 
 class Port:
@@ -18,27 +27,51 @@ class Port:
 
     def __init__(self, name: str, baud: int) -> None:
         self.name, self.baud = name, baud
-        with self._explained("cannot be opened; check its name and cable, and that it is free"):
+        with self._explained("cannot be opened", _NOT_OPENED):
             self._serial = serial.serial_for_url(
                 name, baud, timeout=_POLL_S, write_timeout=_WRITE_TIMEOUT_S, exclusive=True
             )
             self._serial.reset_input_buffer()
+        # An FTDI chip otherwise holds the end of each reply for 16 ms. Only Linux has this call.
+        with suppress(AttributeError, NotImplementedError, ValueError):
+            self._serial.set_low_latency_mode(True)
+        self._writer = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
 
     def write(self, data: bytes) -> None:
-        with self._explained("was lost; check the cable"):
-            self._serial.write(data)
+        self._finish_writing()
+        self._write(data)
 
-    def read(self, most: int = _READ_BYTES) -> bytes:
-        """Whatever arrives within a moment."""
-        with self._explained("was lost; check the cable"):
+    def start_writing(self, data: bytes) -> None:
+        """Returns at once, though the system buffers little. The next write raises any fault."""
+        self._finish_writing()
+        self._writing = self._writer.submit(self._write, data)
+
+    def read(self, most: int) -> bytes:
+        """Fewer bytes if they take more than a moment."""
+        with self._explained("was lost", _LOST):
             return bytes(self._serial.read(most))
 
     def close(self) -> None:
+        self._writer.shutdown()
         self._serial.close()
 
+    def _write(self, data: bytes) -> None:
+        with self._explained("was lost", _LOST):
+            self._serial.write(data)
+
+    def _finish_writing(self) -> None:
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
+
     @contextmanager
-    def _explained(self, what: str) -> Iterator[None]:
+    def _explained(self, what: str, remedy: str) -> Iterator[None]:
         try:
             yield
         except (OSError, ValueError) as error:
-            raise TransientError(f"the serial port {self.name} {what} ({error})") from None
+            if getattr(error, "errno", None) == errno.EACCES:
+                remedy = _FORBIDDEN
+            raise TransientError(
+                f"the serial port {self.name} {what} ({error}); {remedy}"
+            ) from None

@@ -10,7 +10,7 @@ from fobos.lab.scopes.settings import ScopeSettings
 
 TriggerMode = Literal["pulse", "busy", "pulse-clocked", "busy-clocked"]  # FOBOS's modes 0 to 3
 
-_MAX_CYCLES = 2**32 - 1
+MAX_CYCLES = 2**32 - 1
 
 
 class ControlSettings(Record):
@@ -19,10 +19,10 @@ class ControlSettings(Record):
     baud: int | None = Field(None, gt=0)
     clock_hz: float = Field(ge=1)
     reply_timeout_s: PositiveFloat = 1
-    timeout_cycles: int = Field(1_000_000, gt=0, le=_MAX_CYCLES)
+    timeout_cycles: int = Field(1_000_000, gt=0, le=MAX_CYCLES)
     trigger: TriggerMode = "busy"
-    trigger_delay_cycles: int = Field(0, ge=0, le=_MAX_CYCLES)
-    trigger_length_cycles: int = Field(8, gt=0, le=_MAX_CYCLES)
+    trigger_delay_cycles: int = Field(0, ge=0, le=MAX_CYCLES)
+    trigger_length_cycles: int = Field(8, gt=0, le=MAX_CYCLES)
 
     @property
     def trigger_mode(self) -> int:
@@ -38,7 +38,7 @@ class DutSettings(Record):
     core: str | None = None
     rdi: RdiSource = "prng"
     rdi_words: int | None = Field(default=None, ge=0, le=0xFFFF)
-    window_cycles: int | None = Field(default=None, gt=0, le=_MAX_CYCLES)
+    window_cycles: int | None = Field(default=None, gt=0, le=MAX_CYCLES)
     board: str | None = None
     cable: str | None = None
     serial: str | None = None

@@ -41,10 +41,10 @@ def strike_at(monkeypatch, lab, fault, trace):
     """Switches the fault on once the capture reaches that trace."""
     measure = LabBench.measure
 
-    def measure_with_fault(bench, vectors):
+    def measure_with_fault(bench, vectors, *upcoming):
         if vectors.traces.start >= trace and not lab.struck[fault]:
             lab.faults.add(fault)
-        return measure(bench, vectors)
+        return measure(bench, vectors, *upcoming)
 
     monkeypatch.setattr(LabBench, "measure", measure_with_fault)
 
