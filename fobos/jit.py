@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba.extending
 
-from fobos.files import sole_writer
+from fobos.outputs import sole_writer
 from fobos.paths import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -40,6 +40,16 @@ def kernel(function: Function) -> Function:
     # Two processes that save at once could file one type's code under another's name.
     saving = sole_writer(cache_folder("kernels") / sources, wait=True)
     compiled._cache.save_overload = saving(compiled._cache.save_overload)
+    load = compiled._cache.load_overload
+
+    def load_unless_damaged(*arguments: Any) -> Any:
+        try:
+            return load(*arguments)
+        except Exception:  # numba does not wait for the disk, so a power cut can leave half a file
+            saving(compiled._cache.flush)()
+            return None
+
+    compiled._cache.load_overload = load_unless_damaged
     return cast(Function, compiled)
 
 

@@ -84,7 +84,7 @@ def test_capture_and_ttest_survive_the_loss_of_a_worker(scheduler, monkeypatch):
     fobos.acquire(output="local.h5", **capture)
     local = fobos.ttest("local.h5", order=3)
     with fobos.open("local.h5") as run:
-        local_view = fobos.ttest(run.window(samples=slice(100, 300)))
+        local_view = fobos.ttest(run[:, 100:300])
 
     no_local_jobs(monkeypatch)
     killed = kill_at_call(monkeypatch, RunWriter, "commit", 2, one_worker(scheduler))
@@ -93,7 +93,7 @@ def test_capture_and_ttest_survive_the_loss_of_a_worker(scheduler, monkeypatch):
     assert_same_columns("local.h5", "spread.h5")
     assert_identical(fobos.ttest("spread.h5", order=3, scheduler=scheduler), local)
     with fobos.open("spread.h5") as run:
-        view = run.window(samples=slice(100, 300))
+        view = run[:, 100:300]
         assert_identical(fobos.ttest(view, scheduler=scheduler), local_view)
 
 

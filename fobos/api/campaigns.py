@@ -14,8 +14,9 @@ from fobos.capture.opening import BenchSettings, opened_bench, with_options
 from fobos.capture.virtual import VirtualBench
 from fobos.cores.description import Core
 from fobos.errors import InputError
-from fobos.files import refuse_existing, sole_writer, validate
+from fobos.files import validate
 from fobos.lab.settings import LabSettings
+from fobos.outputs import refuse_existing, sole_writer
 from fobos.quantities import Traces
 from fobos.store.run import Summary, read_summary
 from fobos.vectors.randomness import new_seed
@@ -97,7 +98,7 @@ def assess(
     """
     path, description = Path(folder), open_core(core)
     _check_request(traces, resume, force)
-    with sole_writer(path):
+    with sole_writer(path / "checkpoints"):
         stored = checkpoint_files(path)
         if stored and not resume:
             refuse_existing(stored[0], force, _RESUME_OR_FORCE)

@@ -8,7 +8,7 @@ from fobos.api.arguments import checked
 from fobos.api.campaigns import check_count
 from fobos.capture.rehearsal import rehearse
 from fobos.cores.gateware import RdiSource
-from fobos.files import refuse_existing, replacing, sole_writer
+from fobos.outputs import refuse_existing, replacing_together, sole_writer
 from fobos.progress import progress
 from fobos.quantities import Traces
 from fobos.vectors.din_file import as_lines
@@ -50,10 +50,9 @@ def write_vectors(
             rehearse(source).trial.rdi_words if rdi == "fifo" and description.random_bits else 0
         )
         with (
-            replacing(classes_path) as classes_draft,
-            replacing(din_path) as din_draft,
-            classes_draft.open("wb") as classes,
-            din_draft.open("wb") as din,
+            replacing_together() as draft_of,
+            draft_of(din_path).open("wb") as din,
+            draft_of(classes_path).open("wb") as classes,
             progress("Writing vectors", traces) as reached,
         ):
             for vectors in map(source.batch, in_batches(range(traces), _VECTOR_BATCH)):

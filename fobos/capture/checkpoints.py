@@ -1,6 +1,5 @@
 """A campaign's accumulators in a folder, one file for each number of traces that was asked for."""
 
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,9 +10,11 @@ from fobos.analysis.assessment import Assessment, conclude
 from fobos.analysis.evidence import Evidence
 from fobos.analysis.verdict import Verdict
 from fobos.capture.bench import Columns
-from fobos.errors import FobosError, InputError
-from fobos.files import replacing
+from fobos.errors import InputError
+from fobos.files import decoding
+from fobos.outputs import replacing
 from fobos.store.info import RunInfo
+from fobos.store.npy import read_npz
 from fobos.store.run import Summary
 
 FORMAT_VERSION = 1
@@ -43,11 +44,10 @@ class Checkpoint:
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":
-        try:
-            with path.open("rb") as file:
-                arrays = dict(np.load(file, allow_pickle=False))
+        with decoding(path, "a checkpoint"):
+            arrays = read_npz(path)
             if (version := int(arrays["format_version"])) > FORMAT_VERSION:
-                raise FobosError(
+                raise InputError(
                     f"{path} has format version {version}, but this fobos reads up to "
                     f"{FORMAT_VERSION}; upgrade fobos"
                 )
@@ -58,8 +58,6 @@ class Checkpoint:
             }
             info = RunInfo.model_validate_json(str(arrays["info"]))
             return cls(Evidence.from_arrays(arrays), info, first)
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
-            raise InputError(f"{path} is damaged; delete it to measure again") from None
 
     def summary(self, path: Path) -> Summary:
         evidence, trace = self.evidence, self.first_trace["traces"]

@@ -1,6 +1,5 @@
 """The one acquisition loop: vectors, bench, check, commit."""
 
-import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fobos.capture.bench import Bench, Columns, joined
+from fobos.capture.bench import Bench, Columns
 from fobos.errors import CoreError, FobosError, InputError
 from fobos.progress import note, progress
 from fobos.store.info import RunInfo
@@ -18,9 +17,6 @@ from fobos.vectors.sharing import first_difference
 from fobos.vectors.source import VectorSource
 from fobos.workers import in_batches, spread
 
-_COMMIT_INTERVAL_S = 0.25
-_COMMIT_BYTES = 1 << 24
-
 
 def start_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> None:
     """Replaces `path` only once the bench has given a right answer."""
@@ -29,7 +25,7 @@ def start_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> No
         with creating(path, bench.info, traces, first, bench.control) as writer:
             writer.commit(first)
         del first  # it may be large
-        _fill(source, bench, batches, path, traces)
+        _fill(source, batches, path, traces)
 
 
 def resume_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> None:
@@ -38,10 +34,11 @@ def resume_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> N
         if len(run) > traces or len(run) == run.planned == traces:
             return
         done, planned = len(run), run.planned
-    if planned != traces:
+    # A hard link is a name that the lock cannot see, or a backup that must not change.
+    if planned != traces or path.stat().st_nlink > 1:
         resize(path, traces)
     with closing(_measured(source, bench, range(done, traces))) as batches:
-        _fill(source, bench, batches, path, traces)
+        _fill(source, batches, path, traces)
 
 
 def _measured(source: VectorSource, bench: Bench, traces: range) -> Generator[Columns, None, None]:
@@ -49,31 +46,17 @@ def _measured(source: VectorSource, bench: Bench, traces: range) -> Generator[Co
     yield from spread(job, batches) if bench.repeatable else map(job, batches)
 
 
-def _fill(
-    source: VectorSource, bench: Bench, batches: Iterator[Columns], path: Path, traces: int
-) -> None:
-    with closing(RunWriter(path)) as writer:
-        try:
-            with progress(f"Capturing {source.core.name}", traces, writer.committed) as reached:
-                for batch in _gathered(batches) if bench.repeatable else batches:
-                    writer.commit(batch)
-                    reached(writer.committed)
-        except (KeyboardInterrupt, FobosError, OSError):
-            note(f"{path} keeps {writer.committed:,} of {traces:,} traces; --resume goes on.")
-            raise
-
-
-def _gathered(batches: Iterator[Columns]) -> Iterator[Columns]:
-    """Joins batches that come quickly, since each commit waits for the disk."""
-    held: list[Columns] = []
-    due = 0.0
-    for batch in batches:
-        held.append(batch)
-        if time.monotonic() >= due or len(held) * batch["traces"].nbytes >= _COMMIT_BYTES:
-            yield joined(held) if len(held) > 1 else batch
-            held, due = [], time.monotonic() + _COMMIT_INTERVAL_S
-    if held:
-        yield joined(held)
+def _fill(source: VectorSource, batches: Iterator[Columns], path: Path, traces: int) -> None:
+    writer = RunWriter(path)
+    done = writer.committed
+    try:
+        with closing(writer), progress(f"Capturing {source.core.name}", traces, done) as reached:
+            for batch in batches:
+                writer.commit(batch)
+                reached(done := done + len(batch["traces"]))
+    except (KeyboardInterrupt, FobosError):
+        note(f"{path} keeps {writer.committed:,} of {traces:,} traces; --resume goes on.")
+        raise
 
 
 def measure(source: VectorSource, bench: Bench, traces: range) -> Columns:

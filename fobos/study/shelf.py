@@ -22,8 +22,8 @@ from fobos.capture.opening import BenchSettings, opened_bench
 from fobos.capture.virtual import VirtualBench
 from fobos.cores import yosys
 from fobos.cores.boards import area, nextpnr
-from fobos.errors import InputError
-from fobos.files import replacing, sole_writer
+from fobos.files import decoding
+from fobos.outputs import replacing, sole_writer
 from fobos.progress import note
 from fobos.store.info import VirtualSettings
 from fobos.store.run import Run, read_summary
@@ -165,10 +165,8 @@ def _file_name(name: str) -> str:
 
 
 def _read(path: Path, kind: type[_Kept]) -> _Kept:
-    try:
+    with decoding(path, "a measurement; delete it to measure again"):
         return pydantic.TypeAdapter(kind).validate_python(json.loads(path.read_bytes()))
-    except ValueError:
-        raise InputError(f"{path} is damaged; delete it to measure again") from None
 
 
 def _write(path: Path, kind: type[_Kept], value: _Kept) -> None:

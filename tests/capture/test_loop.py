@@ -14,7 +14,7 @@ import pytest
 import fobos
 from fobos import workers
 from fobos.capture import virtual
-from fobos.files import sole_writer
+from fobos.outputs import sole_writer
 from tests.support import assert_same_columns, columns
 
 CAPTURE = "capture ascon-128-masked --seed 7 --noise 3 --model settled"
@@ -61,7 +61,7 @@ def test_ctrl_c_in_the_middle_of_a_commit(cli, whole, monkeypatch):
     commits = itertools.count()
 
     def interrupt(_):
-        if next(commits) == 3:
+        if next(commits) == 5:  # creating the file takes four
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.jit import thread_count
+from fobos.outputs import writing
 from fobos.progress import progress
 from fobos.sim.lanes import LANES
 from fobos.sim.tally import SETTLED_SUMS, TOGGLE_SUMS, Sums
@@ -57,6 +58,7 @@ class Survey:
         groups, work = self._groups(), 0
         with (
             tempfile.TemporaryDirectory(prefix="fobos-") as folder,
+            writing(Path(folder)),
             progress(f"Testing the nets of {self.source.core.name}", len(self.is_fixed)) as reached,
         ):
             for window in in_batches(range(self.cycles), length):
