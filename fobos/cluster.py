@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from fobos.errors import FobosError, InputError
-from fobos.jit import as_job
 from fobos.optional import importing
 from fobos.progress import note
+from fobos.threads import as_job
 
 with importing("cluster", "--scheduler"):
     import distributed

@@ -1,11 +1,9 @@
-"""Compiled kernels, and the threads that run them."""
+"""Compiled kernels."""
 
 import functools
 import hashlib
 import inspect
-import threading
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -13,12 +11,10 @@ import numba.extending
 
 from fobos.outputs import sole_writer
 from fobos.paths import cache_folder
+from fobos.threads import map_on_threads as map_on_threads
+from fobos.threads import thread_count as thread_count
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-_this_thread = threading.local()
 
 
 def kernel(function: Function) -> Function:
@@ -57,21 +53,3 @@ def kernel(function: Function) -> Function:
 def _digest(packages: frozenset[Path]) -> str:
     sources = [Path(__file__), *sorted(path for one in packages for path in one.glob("*.py"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
-
-
-def thread_count() -> int:
-    """The cores this process may use, unless NUMBA_NUM_THREADS says otherwise. A job has 1."""
-    return 1 if getattr(_this_thread, "in_job", False) else int(numba.config.NUMBA_NUM_THREADS)
-
-
-def as_job(function: Callable[[Item], Result], item: Item) -> Result:
-    """For a thread of a pool, whose other threads keep the other cores busy."""
-    _this_thread.in_job = True
-    return function(item)
-
-
-def map_on_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    if thread_count() == 1:
-        return list(map(function, items))
-    with ThreadPoolExecutor(thread_count()) as pool:
-        return list(pool.map(function, items))

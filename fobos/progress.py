@@ -5,9 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import rich.console
-import rich.progress
-
 _LOG_INTERVAL_S = 10
 
 
@@ -21,24 +18,33 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
 
     A terminal gets a bar; a log or a notebook gets a line every few seconds.
     """
-    bar = rich.progress.Progress(
+    if sys.stderr.isatty():
+        with _bar(label, total, done) as reached:
+            yield reached
+        return
+    logged = time.monotonic()
+
+    def log(count: int) -> None:
+        nonlocal logged
+        if time.monotonic() - logged > _LOG_INTERVAL_S:
+            note(f"{label}: {count:,} of {total:,}")
+            logged = time.monotonic()
+
+    yield log
+
+
+@contextmanager
+def _bar(label: str, total: int, done: int) -> Iterator[Callable[[int], None]]:
+    import rich.console  # slow to load
+    import rich.progress
+
+    with rich.progress.Progress(
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(),
         rich.progress.MofNCompleteColumn(),
         rich.progress.TimeRemainingColumn(),
         console=rich.console.Console(stderr=True, force_jupyter=False),
         transient=True,
-        disable=not sys.stderr.isatty(),
-    )
-    task = bar.add_task(label, total=total, completed=done)
-    logged = time.monotonic()
-
-    def reached(count: int) -> None:
-        nonlocal logged
-        bar.update(task, completed=count)
-        if bar.disable and time.monotonic() - logged > _LOG_INTERVAL_S:
-            note(f"{label}: {count:,} of {total:,}")
-            logged = time.monotonic()
-
-    with bar:
-        yield reached
+    ) as bar:
+        task = bar.add_task(label, total=total, completed=done)
+        yield lambda count: bar.update(task, completed=count)

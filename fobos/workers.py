@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from fobos.jit import as_job, thread_count
+from fobos.threads import as_job, thread_count
 
 if TYPE_CHECKING:
     from fobos.cluster import Cluster

@@ -118,7 +118,8 @@ def _job(
     power_bench: BenchSettings,
     cap: int | None,
 ) -> Job:
-    core = open_core(_beside(home, entry.core))
+    named = _beside(home, entry.core)  # a folder of a built-in's name counts only there
+    core = open_core(named if isinstance(named, Path) else named_file("core", named))
     group = study.protected if core.is_masked else study.unprotected
     chosen = validate(Choices, study.given() | group.given() | entry.given(), "")
     recipe = load_recipe(_beside(home, chosen.recipe))

@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 import fobos
-from fobos import workers
 from fobos.capture import virtual
 from fobos.outputs import sole_writer
 from tests.support import assert_same_columns, columns
@@ -79,7 +78,7 @@ def test_ctrl_c_in_the_middle_of_a_commit(cli, whole, monkeypatch):
 
 
 def test_a_run_grows_in_any_steps_on_any_number_of_threads(cli, whole, monkeypatch):
-    monkeypatch.setattr(workers, "thread_count", lambda: 3)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "3")
     for count in 1, 513, 700, 2500:
         assert cli(CAPTURE, "-o run.h5 --resume --json -n", count).json["complete"]
     assert_same_columns("run.h5", whole, 2500)

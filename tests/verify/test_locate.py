@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-import numba
 import numpy as np
 import pytest
 
@@ -95,7 +94,7 @@ def test_windows_and_threads_do_not_change_the_result(toy, monkeypatch):
     whole = fobos.locate(core, 5000, seed=1)
     monkeypatch.setattr(survey, "WINDOW_BYTES", 2**21)
     monkeypatch.setattr(survey, "_BLOCKS_PER_THREAD", 1)
-    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 3)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "3")
     pieces = fobos.locate(core, 5000, seed=1)
     assert pieces.leaks == whole.leaks != []
     np.testing.assert_array_equal(pieces.peaks, whole.peaks)

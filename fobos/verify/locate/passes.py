@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from fobos.cores.netlist import Netlist
 from fobos.errors import CoreError
-from fobos.jit import map_on_threads, thread_count
 from fobos.sim import handshake, tally
 from fobos.sim.circuit import Circuit, net_delays, power_up, restore, watch
 from fobos.sim.handshake import Harness
@@ -18,6 +17,7 @@ from fobos.sim.lanes import LANES
 from fobos.sim.simulator import Simulator, Stimulus
 from fobos.sim.tally import SETTLED_SUMS, TOGGLE_SUMS, Sums
 from fobos.sim.transpose import from_planes, to_planes
+from fobos.threads import map_on_threads, thread_count
 from fobos.vectors.sharing import first_difference
 from fobos.vectors.source import Vectors, VectorSource
 from fobos.verify.locate.checkpoint import Paused

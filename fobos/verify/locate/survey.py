@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.jit import thread_count
 from fobos.outputs import writing
 from fobos.progress import progress
 from fobos.sim.lanes import LANES
 from fobos.sim.tally import SETTLED_SUMS, TOGGLE_SUMS, Sums
+from fobos.threads import thread_count
 from fobos.verify.locate.passes import Passes, Task
 from fobos.workers import cluster_threads, in_batches, spread
 
