@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -34,6 +35,12 @@ def writing(path: Path) -> Iterator[None]:
         if error.errno not in _NO_ROOM:
             raise
         raise _cannot_write(path, error) from None
+
+
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="fobos-") as name, writing(Path(name)):
+        yield Path(name)
 
 
 def _cannot_write(path: Path, error: OSError) -> FobosError:

@@ -1,11 +1,4 @@
-"""How a result plots itself, and shows itself in a notebook.
-
-class ShownSnr(Shown, Snr):           # Snr is a dataclass of a lower layer
-    def card(self) -> Card: ...
-    def figures(self) -> dict[str, "Figure"]: ...
-
-return ShownSnr.of(snr)
-"""
+"""How a result plots itself, and shows itself in a notebook."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from fobos.errors import FobosError, InputError
+from fobos.report.text import one_line
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,6 +31,8 @@ class Card:
 
 
 class Shown:
+    """Mix it into a lower layer's dataclass, and convert an instance with `of`."""
+
     @classmethod
     def of(cls, result: Any) -> Self:
         """The same dataclass, as this subclass of it."""
@@ -78,7 +74,7 @@ class Shown:
         lines = [": ".join(filter(None, [card.title, card.verdict])), *card.lines]
         lines += (f"{name}: {value}" for name, value in card.facts.items())
         lines += (", ".join(f"{name} {value}" for name, value in row.items()) for row in card.table)
-        return "\n  ".join([*lines, *card.scope])
+        return "\n  ".join(map(one_line, [*lines, *card.scope]))
 
 
 @contextmanager

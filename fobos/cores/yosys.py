@@ -1,14 +1,13 @@
 """Running Yosys on sources in any of the languages."""
 
 import functools
-import gzip
 import hashlib
 import importlib.metadata
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from fobos.cache import cached
 from fobos.cores.languages.copies import Copy, make_copies, reading_order, with_user_paths
 from fobos.cores.languages.ghdl import find_ghdl
 from fobos.cores.languages.linking import Linker
@@ -17,8 +16,7 @@ from fobos.cores.languages.units import NAME, find_unit, scan_units
 from fobos.cores.languages.values import of_integer
 from fobos.cores.languages.workspace import Workspace
 from fobos.errors import CoreError
-from fobos.files import replacing, sole_writer
-from fobos.paths import cache_folder
+from fobos.outputs import temporary_folder
 from fobos.progress import note
 
 
@@ -45,18 +43,15 @@ def run_yosys(
         tools.append(find_ghdl()[1])
     texts = [(copy.name, copy.text) for copy in copies]
     identity = tools, top, sorted(parameters.items()), passes, library, texts
-    cached = cache_folder("netlists") / hashlib.sha256(repr(identity).encode()).hexdigest()
 
-    with sole_writer(cached, wait=True):
-        if not cached.exists():
-            note(f"Synthesizing {top}. On its first use, Yosys needs a minute or two to set up.")
-            try:
-                design = _run(copies, top, parameters, passes, library)
-            except CoreError as error:
-                raise CoreError(with_user_paths(str(error), copies)) from None
-            with replacing(cached) as draft:
-                draft.write_bytes(gzip.compress(design, compresslevel=1))
-    return gzip.decompress(cached.read_bytes())
+    def synthesize() -> bytes:
+        note(f"Synthesizing {top}. On its first use, Yosys needs a minute or two to set up.")
+        try:
+            return _run(copies, top, parameters, passes, library)
+        except CoreError as error:
+            raise CoreError(with_user_paths(str(error), copies)) from None
+
+    return cached("netlists", repr(identity).encode(), synthesize)
 
 
 @functools.cache
@@ -71,8 +66,8 @@ def _run(
 ) -> bytes:
     units = scan_units(copies)
     only_verilog = all(copy.language in ("verilog", "header") for copy in copies)
-    with tempfile.TemporaryDirectory() as folder:
-        space = Workspace(Path(folder), copies, units)
+    with temporary_folder() as folder:
+        space = Workspace(folder, copies, units)
         for copy in copies:
             copy.write(space.folder)
         space.write(STORAGE_MAP, storage_map())
@@ -95,5 +90,4 @@ def _run(
             files, script = [], f"read_rtlil linked.il; {script}"
         if library:
             script = f"read_verilog -lib {library}; {script}"
-        space.yosys(f"{script}; {passes}; write_json design.json", files)
-        return (space.folder / "design.json").read_bytes()
+        return space.json(f"{script}; {passes}", files)

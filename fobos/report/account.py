@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from fobos.report import wording
+from fobos.report.text import one_line
 from fobos.store.run import Summary
 
 
@@ -35,7 +36,8 @@ def origin(run: Summary, left_out: int) -> list[str]:
         lines.append("The traces are simulated. Figures for a chip will differ.")
     if not run.complete:
         lines.append(f"{run.path.name} is unfinished: {run.traces:,} of {run.planned:,} traces.")
-    return lines + [step.text for step in run.info.steps] + run.info.notes + run.info.doubts
+    lines += [step.text for step in run.info.steps] + run.info.notes + run.info.doubts
+    return list(map(one_line, lines))
 
 
 def without_fixed_class(left_out: int) -> list[str]:

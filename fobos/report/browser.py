@@ -16,6 +16,7 @@ from fobos.analysis.ttest import TTestResult
 from fobos.analysis.verdict import THRESHOLD
 from fobos.errors import FobosError
 from fobos.report import figures
+from fobos.report.text import one_line
 from fobos.store.run import Run
 
 USUAL_COUNT = 10
@@ -172,7 +173,7 @@ def _legend(figure: Figure, run: Run, place: Any) -> None:
 def _title(axes: Axes, text: str) -> None:
     # Left to place it, matplotlib measures every label first, at each drawing.
     pad = 24 if axes.child_axes else 5
-    axes.set_title(text, loc="left", y=1, pad=pad, fontsize=9, parse_math=False)
+    axes.set_title(one_line(text), loc="left", y=1, pad=pad, fontsize=9, **figures.VERBATIM)
 
 
 def _which(rows: range, run: Run) -> str:

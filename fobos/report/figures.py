@@ -3,6 +3,7 @@
 import io
 import itertools
 from collections.abc import Mapping
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -30,6 +31,8 @@ PHASE_COLOURS = {
     "tag": "#e9def2",
 }
 _MAX_NAMED_OPERATIONS = 8
+VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
+"""For users' text in a figure, which is neither mathtext nor, whatever matplotlibrc says, TeX."""
 
 
 def draw_figures(assessment: Assessment) -> dict[str, Figure]:
@@ -141,7 +144,7 @@ def mark_time(axes: Axes, info: RunInfo, name_operations: bool) -> None:
                 ha="center",
                 va="top",
                 fontsize=8,
-                parse_math=False,
+                **VERBATIM,
             )
 
 

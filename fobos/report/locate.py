@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from fobos.analysis import verdict
-from fobos.report.figures import PHASE_COLOURS, new_figure
+from fobos.report.figures import PHASE_COLOURS, VERBATIM, new_figure
 from fobos.report.page import fill
+from fobos.report.text import one_line
 from fobos.verify.locate.findings import Findings, Leak
 
 _MAX_ROWS, _MAX_COLUMNS = 40, 700  # a column is then at least a pixel wide
@@ -84,9 +85,9 @@ def draw_map(findings: Findings) -> Figure:
     bar.minorticks_off()
     labels = [
         name if len(name) <= _MAX_LABEL else "…" + name[-_MAX_LABEL:]
-        for name in (names[row] for row in rows)
+        for name in (one_line(names[row]) for row in rows)
     ]
-    axes.set_yticks(range(len(rows)), labels, fontsize=8, parse_math=False)
+    axes.set_yticks(range(len(rows)), labels, fontsize=8, **VERBATIM)
     axes.hlines(np.arange(len(rows)) - 0.5, -0.5, cycles, color="white", linewidth=1)
     for rank, leak in reversed(list(enumerate(marked, start=1))):
         axes.annotate(
@@ -118,5 +119,5 @@ def _mark_phases(axes: Axes, findings: Findings) -> None:
         axes.axvline(own[0].start - 0.5, color="grey", linewidth=0.6)
     top = axes.secondary_xaxis("top")
     middles = [(own[0].start + own[-1].stop) / 2 for own in operations]
-    top.set_xticks(middles, [own[0].operation_name for own in operations], fontsize=8)
+    top.set_xticks(middles, [own[0].operation_name for own in operations], fontsize=8, **VERBATIM)
     top.tick_params(length=0)

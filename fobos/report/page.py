@@ -13,21 +13,23 @@ from fobos.analysis.assessment import Assessment
 from fobos.report import wording
 from fobos.report.figures import draw_figures, export
 from fobos.report.files import MARK
+from fobos.report.text import showable
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("fobos.report", "."),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
 def fill(template: str, figures: Mapping[str, Figure], format: str = "svg", **values: Any) -> str:
     """Every page takes `title`, `verdict`, `explanation` and `scope`. All values are escaped."""
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("fobos.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     pictures = {
         name: base64.b64encode(export(figure, format)).decode() for name, figure in figures.items()
     }
-    return templates.get_template(template).render(mark=MARK, figures=pictures, **values)
+    return showable(_TEMPLATES.get_template(template).render(mark=MARK, figures=pictures, **values))
 
 
 def render(assessment: Assessment) -> str:

@@ -3,28 +3,16 @@
 import csv
 import io
 import math
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from fobos.report.latex import as_latex
+from fobos.report.text import one_line
 
 Cell = str | float | None
 
 _FORMULA_STARTS = "=", "+", "-", "@"
-_LATEX = str.maketrans(
-    {
-        **{sign: f"\\{sign}" for sign in "&%$#_{}"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        # At the start of a row, the line break before it would take these for its options.
-        "[": "{[}",
-        "*": "{*}",
-        "\n": " ",
-        "\r": " ",
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -51,39 +39,46 @@ class Table:
             for index, column in enumerate(zip(*cells, strict=True))
         ]
         lines = ("  " + "  ".join(map(format, row, formats)).rstrip() for row in cells)
-        return "\n".join([self.title, *lines, ""])
+        return "\n".join([one_line(self.title), *lines, ""])
 
     def as_csv(self) -> str:
-        """With every digit. An apostrophe keeps a spreadsheet from running text as a formula."""
+        """With every digit."""
         file = io.StringIO()
         csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(
-            [
-                f"'{cell}"
-                if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
-                else cell
-                for cell in row
-            ]
-            for row in [self.columns, *self.rows]
+            map(_for_spreadsheet, row) for row in [self.columns, *self.rows]
         )
         return file.getvalue()
 
     def as_latex(self) -> str:
         """It needs no package."""
         head, *body = (
-            " & ".join(shown(cell).translate(_LATEX) for cell in row) + r" \\"
-            for row in [self.columns, *self.rows]
+            " & ".join(map(_for_latex, row)) + r" \\" for row in [self.columns, *self.rows]
         )
         alignment = "".join("l" if self.holds_text(i) else "r" for i in range(len(self.columns)))
-        caption = f"{self.title}. {self.note}".strip().translate(_LATEX)
+        caption = as_latex(f"{self.title}. {self.note}".strip())
         lines = [r"\begin{table}", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{{alignment}}}"]
         lines += [r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", r"\end{table}"]
         return "\n".join(lines) + "\n"
 
 
+def _for_spreadsheet(cell: Cell) -> Cell:
+    """An apostrophe keeps text from running as a formula, also one in full-width signs."""
+    if not isinstance(cell, str):
+        return cell
+    text = one_line(cell)
+    is_formula = unicodedata.normalize("NFKC", text).lstrip().startswith(_FORMULA_STARTS)
+    return f"'{text}" if is_formula else text
+
+
+def _for_latex(cell: Cell) -> str:
+    is_number = isinstance(cell, int | float)
+    return shown(cell).replace("-", "$-$") if is_number else as_latex(shown(cell))
+
+
 def shown(cell: Cell) -> str:
     """A number gets three significant digits, or all that are before its point."""
     if cell is None or isinstance(cell, str):
-        return "-" if cell is None else cell
+        return "-" if cell is None else one_line(cell)
     if isinstance(cell, int) or cell == 0 or math.isinf(cell):
         return f"{cell:,.0f}"
     exponent = int(f"{cell:.2e}".partition("e")[2])

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from fobos.analysis.assessment import Assessment
 from fobos.analysis.power import Power
 from fobos.analysis.verdict import OrderVerdict
+from fobos.report.text import one_line
 from fobos.store.info import Campaign, RunInfo, Step
 from fobos.store.run import Summary
 
@@ -33,11 +34,12 @@ def explanation(assessment: Assessment) -> list[str]:
     ]
     changed = "; ".join(dict.fromkeys(_CHANGES[step.name] for step in steps_of(assessment.runs)))
     limit = [f"This pass holds only for the preprocessed traces ({changed})."] if changed else []
-    return assessment.reasons + orders + (limit if assessment.verdict == "no-leakage" else [])
+    lines = assessment.reasons + orders + (limit if assessment.verdict == "no-leakage" else [])
+    return list(map(one_line, lines))
 
 
 def subject(run: Summary) -> str:
-    return run.info.campaign.core if run.info.campaign else run.path.name
+    return one_line(run.info.campaign.core if run.info.campaign else run.path.name)
 
 
 def steps_of(runs: Sequence[Summary]) -> list[Step]:
@@ -105,7 +107,7 @@ def scope(assessment: Assessment) -> list[str]:
                 f"{run.path.name} is unfinished: {run.traces:,} of {run.planned:,} traces."
             )
         lines += run.info.notes
-    return lines
+    return list(map(one_line, lines))
 
 
 def coverage(campaign: Campaign, passed: bool) -> list[str]:
@@ -135,7 +137,7 @@ def provenance(run: Summary) -> dict[str, str]:
         "Notes": " ".join(info.notes),
         "Doubts": " ".join(info.doubts),
     }
-    return {name: value for name, value in facts.items() if value}
+    return {name: one_line(value) for name, value in facts.items() if value}
 
 
 def _campaign_facts(info: RunInfo) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -150,11 +150,16 @@ def _foreign(source: Source, added: Columns, options: Options, paths: Sequence[P
         "sample_rate_hz": options.known.sample_rate_hz or source.sample_rate_hz,
         "clock_hz": options.known.clock_hz or source.clock_hz,
         "fixed_input": _fixed_input(columns),
-        "sources": [str(path) for path in paths],
-        "notes": notes,
-        "doubts": doubts,
+        "sources": _storable(map(str, paths)),
+        "notes": _storable(notes),
+        "doubts": _storable(doubts),
     }
     return _Content(options.known.model_copy(update=details), blocks, samples, columns)
+
+
+def _storable(texts: Iterable[str]) -> list[str]:
+    """A file's name can have bytes that are not UTF-8, as from an old Windows share."""
+    return [text.encode(errors="backslashreplace").decode() for text in texts]
 
 
 def _restored(source: Source, exported: Exported, added: Columns, options: Options) -> _Content:
@@ -204,9 +209,8 @@ def _write(output: Path, content: _Content) -> None:
         creating(output, content.info, total, like, content.control) as writer,
         progress("Importing", total) as reached,
     ):
-        rows = slice(0, 0)
         for traces in batches(content.blocks, content.samples):
-            rows = slice(rows.stop, rows.stop + len(traces))
+            rows = slice(writer.written, writer.written + len(traces))
             writer.commit(
                 {name: column[rows] for name, column in columns.items()} | {"traces": traces}
             )

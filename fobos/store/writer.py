@@ -22,6 +22,7 @@ from rich.filesize import decimal
 from fobos.errors import FobosError, InputError
 from fobos.outputs import refuse_existing, replacing, sole_writer, writing
 from fobos.progress import progress
+from fobos.store.hdf5_output import writing_hdf5
 from fobos.store.info import FORMAT, FORMAT_VERSION, RunInfo
 from fobos.store.run import CONTROL, COUNT_TYPE, Rows, Run
 
@@ -34,7 +35,8 @@ class RunWriter:
     def __init__(self, path: Path, name: Path | None = None) -> None:
         """`name` is what errors call a draft."""
         with Run(path) as run:
-            self._written = self._counted = len(run)
+            self.written = self._counted = len(run)
+            """Traces handed over, which may still be on their way to the disk."""
             self._planned, self._count_offset = run.planned, run.count_offset
             # Labels last: after a kill, a row that has its label is whole.
             columns = sorted(run.columns.items(), key=lambda column: column[0] == "labels")
@@ -64,18 +66,18 @@ class RunWriter:
             for key, (offset, kind, shape) in self._places.items():
                 rows = np.ascontiguousarray(columns[key], kind)
                 # They would land on other traces, or on the next dataset.
-                if rows.shape != (count, *shape) or self._written + count > self._planned:
+                if rows.shape != (count, *shape) or self.written + count > self._planned:
                     raise FobosError(f"{self._name} has no place for {key} of shape {rows.shape}")
                 if offset is not None:
-                    _write(self._rows_file, offset + self._written * rows[:1].nbytes, rows)
-        self._written += count
+                    _write(self._rows_file, offset + self.written * rows[:1].nbytes, rows)
+        self.written += count
         self._counting = self._counter.submit(self._count, self._counting)
 
     def _count(self, earlier: Future[None] | None) -> None:
         """Counts all that is written by now, so batches that came during a wait share the next."""
         if earlier:
             earlier.result()  # after a failure, fsync can succeed although rows were dropped
-        if (written := self._written) > self._counted:
+        if (written := self.written) > self._counted:
             os.fsync(self._count_file.fileno())
             _write(self._count_file, self._count_offset, np.array([written], COUNT_TYPE))
             self._counted = written
@@ -108,7 +110,7 @@ def creating(
                 f"{path}: {planned:,} traces need {decimal(size)}, "
                 f"but the disk has {decimal(free)} free"
             )
-        with h5py.File(draft, "w") as file:
+        with writing_hdf5(draft) as file:
             file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION)
             file.attrs["info"] = info.model_dump_json()
             file["committed"] = np.array(0, COUNT_TYPE)

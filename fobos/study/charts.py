@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from fobos.analysis.verdict import THRESHOLD
-from fobos.report.figures import envelope, new_figure
+from fobos.report.figures import VERBATIM, envelope, new_figure
+from fobos.report.text import one_line
 from fobos.study import quantities as q
 from fobos.study.outcome import Outcome
 from fobos.study.quantities import Quantity, ours, published
@@ -35,7 +36,7 @@ _LINE = 0.024  # the height of a label, as a part of its chart's
 
 def draw_charts(results: Results) -> dict[str, Figure]:
     """By name. One with nothing to show is left out."""
-    with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):
+    with matplotlib.rc_context({"font.size": 9}):
         charts = {
             "t": _t_grid(results),
             "throughput": _speed_against_area(results),
@@ -63,8 +64,8 @@ def _t_grid(results: Results) -> Figure | None:
         for limit in THRESHOLD, -THRESHOLD:
             axes.axhline(limit, color=_VERDICT_COLOURS["leakage"], linestyle="--", linewidth=0.7)
         traces, verdict = one.ttest.fixed + one.ttest.random, one.verdict
-        title = f"{one.name}\n{verdict}, {traces:,} traces"
-        axes.set_title(title, fontsize=9, color=_VERDICT_COLOURS[verdict])
+        title = f"{one_line(one.name)}\n{verdict}, {traces:,} traces"
+        axes.set_title(title, fontsize=9, color=_VERDICT_COLOURS[verdict], **VERBATIM)
         axes.set_ylim(-1.05 * top, 1.05 * top)
         axes.xaxis.set_major_locator(MaxNLocator(4))
         axes.tick_params(labelsize=8)
@@ -120,7 +121,7 @@ def _bars(results: Results, quantity: Quantity) -> Figure | None:
             if index and (factor := quantity.factor(ours(group[0]), ours(one))):
                 axes.bar_label(bar, [f"\N{MULTIPLICATION SIGN}{factor:.1f}"], fontsize=8)
     names = [group[-1].name.removesuffix("-masked" * (len(group) - 1)) for group in groups]
-    axes.set_xticks(range(len(groups)), names, rotation=20, ha="right", parse_math=False)
+    axes.set_xticks(range(len(groups)), map(one_line, names), rotation=20, ha="right", **VERBATIM)
     axes.margins(y=0.1)
     axes.set(ylabel=quantity.heading, xlim=(-0.7, len(groups) - 0.3))
     figure.legend(keys.values(), keys, loc="outside upper center", ncols=2, frameon=False)
@@ -165,7 +166,8 @@ def _label(axes: Axes, labels: Sequence[tuple[tuple[float, float], str]], width:
         taken.append((x, y))
         leader = {"arrowstyle": "-", "color": "#c3cad3", "linewidth": 0.5, "relpos": (0, 0.5)}
         place = x + 0.12 * width, y
-        axes.annotate(text, point, place, "data", "axes fraction", leader, va="center", fontsize=8)
+        style = {"va": "center", "fontsize": 8} | VERBATIM
+        axes.annotate(one_line(text), point, place, "data", "axes fraction", leader, **style)
 
 
 def _scatter(

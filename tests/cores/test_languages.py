@@ -174,7 +174,7 @@ def test_an_old_ghdl_is_refused(tmp_path, monkeypatch):
     old, source = written(tmp_path, {"ghdl": "#!/bin/sh\necho GHDL 2.0.0", "m.vhd": ""})
     old.chmod(0o755)
     monkeypatch.setenv("FOBOS_GHDL", str(old))
-    with pytest.raises(CoreError, match=r"is 2\.0\.0.*install-ghdl"):
+    with pytest.raises(CoreError, match=r"is 2\.0\.0.*apt install ghdl"):
         netlist_of([source], "m", {})
 
 

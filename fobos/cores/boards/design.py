@@ -13,7 +13,8 @@ from fobos.cores.boards.description import BOARDS, Board, Link, Port, Role
 from fobos.cores.description import Core
 from fobos.cores.gateware import RdiSource, controller_sources, dut_sources
 from fobos.errors import InputError
-from fobos.files import Record, replacing, sole_writer
+from fobos.files import Record
+from fobos.outputs import write_files
 from fobos.paths import cache_folder
 
 Device = Literal["12f", "25f", "45f", "85f"]
@@ -109,6 +110,5 @@ def _half_duplex(role: Role) -> str:
 
 def _stored(text: str) -> Path:
     path = cache_folder("tops") / hashlib.sha256(text.encode()).hexdigest()[:16] / f"{TOP}.v"
-    with sole_writer(path, wait=True), replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+    write_files({path: text.encode()})
     return path

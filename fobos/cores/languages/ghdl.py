@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,13 +16,11 @@ from fobos.cores.languages.units import Unit, spelling
 from fobos.cores.languages.values import Value, in_vhdl
 from fobos.cores.languages.workspace import Workspace
 from fobos.errors import CoreError
+from fobos.optional import remedy
+from fobos.outputs import temporary_folder
 
 _OLDEST = 5
-_REMEDY = (
-    "install the package ghdl of Debian 13, or run `.ci/install-ghdl FOLDER` from fobos's sources "
-    "on Debian 12, or take a release from the GHDL project; then put it on the PATH, or set "
-    "FOBOS_GHDL to the program"
-)
+_REMEDY = remedy("GHDL")
 _LENIENT = "-frelaxed", "--mb-comments"
 _OPTIONS = "--synth", "--out=verilog", "--no-formal", "--latches", *_LENIENT
 _STANDARDS = "--std=08", "--std=93c"
@@ -63,9 +60,9 @@ def conforms(copies: Sequence[Copy], standard: str) -> bool:
     """Whether the VHDL among them is legal in that standard, "93c" or "08"."""
     files = _in_one_library(copies)
     arguments = [f"--std={standard}", *_LENIENT, *_SYNOPSYS, *(copy.name for copy in files)]
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         for copy in files:
-            copy.write(Path(folder))
+            copy.write(folder)
         # Importing them first makes their order irrelevant.
         commands = ([find_ghdl()[0], step, *arguments] for step in ("-i", "-s"))
         runs = (subprocess.run(command, cwd=folder, capture_output=True) for command in commands)

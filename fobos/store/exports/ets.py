@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-import h5py
-
 from fobos.store.exports.job import Job
+from fobos.store.hdf5_output import writing_hdf5
 from fobos.store.record import copy_column
 
 
@@ -14,7 +13,7 @@ def files(output: Path) -> list[Path]:
 
 def write(job: Job, output: Path) -> None:
     run, draft = job.run, job.draft(output)
-    with h5py.File(draft, "w") as file:
+    with writing_hdf5(draft) as file:
         dataset = file.create_dataset("traces", run.traces.shape, run.traces.dtype)
         for rows, traces in job.traces(run.traces.dtype):
             dataset[rows] = traces

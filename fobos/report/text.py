@@ -1,0 +1,19 @@
+"""Users' text, made fit to be shown."""
+
+import re
+
+# Control codes but for white space, bytes of a file name that are not UTF-8, and the marks that
+# reverse the text after them.
+_UNSHOWABLE = re.compile(
+    "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]"
+)
+
+
+def showable(text: str) -> str:
+    """What a terminal would obey, or a file could not hold, is spelt out as in `\\x1b`."""
+    return _UNSHOWABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    """So that a name cannot pass for a further line of a result."""
+    return re.sub("[\t\n\r\u2028\u2029]+", " ", showable(text))

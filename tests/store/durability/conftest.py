@@ -1,0 +1,35 @@
+import os
+
+import pytest
+
+import fobos
+from fobos.capture import virtual
+from tests.study.toys import toy
+
+collect_ignore_glob = [] if hasattr(os, "fork") else ["*.py"]
+
+
+@pytest.fixture(scope="package")
+def core(tmp_path_factory):
+    return toy(tmp_path_factory.mktemp("core") / "toy")
+
+
+@pytest.fixture(scope="package")
+def whole(core):
+    """What `capture` gives for 5,000 traces if nothing disturbs it."""
+    return fobos.acquire(core, 5000, core.with_name("whole.h5"), seed=7, model="settled").path
+
+
+@pytest.fixture
+def capture(core, whole, tmp_path, monkeypatch):
+    """The start of a command line, in an empty folder. All captures share one rehearsal."""
+    monkeypatch.chdir(tmp_path)
+    rehearse, rehearsals = virtual.rehearse, []
+
+    def once(source):
+        rehearsals[:] = rehearsals or [rehearse(source)]
+        return rehearsals[0]
+
+    monkeypatch.setattr(virtual, "rehearse", once)
+    fobos.acquire(core, 1, "first.h5").path.unlink()
+    return f"capture {core} --seed 7 --model settled"

@@ -1,0 +1,94 @@
+"""The files in released/ were written by releases, and must give the same for ever."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from scipy import stats
+
+import fobos
+from fobos.store.writer import resize
+from tests.support import assert_same_columns
+
+FOLDER = Path(__file__).with_name("released")
+DIGESTS = {
+    "imported-1.h5": "1fc0a7540250b121",
+    "lab-1.h5": "867981e0cc87dfc3",
+    "preprocessed-1.h5": "88ca5c24d79ad1b5",
+    "virtual-1.h5": "920f75aa687585f2",
+}
+each_file = pytest.mark.parametrize("path", [FOLDER / name for name in DIGESTS], ids=DIGESTS)
+
+
+def datasets(file):
+    names = []
+    file.visit(names.append)
+    return {name: file[name][()] for name in names if isinstance(file[name], h5py.Dataset)}
+
+
+def assert_has(ours, stored):
+    """Later releases may add keys."""
+    if isinstance(stored, dict):
+        for key, value in stored.items():
+            assert_has(ours[key], value)
+    elif isinstance(stored, list):
+        for one, other in zip(ours, stored, strict=True):
+            assert_has(one, other)
+    else:
+        assert ours == stored
+
+
+def test_none_was_written_again_or_is_left_out():
+    found = {
+        path.name: hashlib.sha256(path.read_bytes()).hexdigest()[:16] for path in FOLDER.iterdir()
+    }
+    assert found == DIGESTS
+
+
+@each_file
+def test_every_value_reads_as_plain_h5py_reads_it(cli, path):
+    with fobos.open(path) as run, h5py.File(path) as plain:
+        stored, info = datasets(plain), json.loads(plain.attrs["info"])
+        assert len(run) == stored.pop("committed")
+        ours = run.columns | {f"control/{name}": rows for name, rows in run.control.items()}
+        assert ours.keys() == stored.keys()
+        for name, values in stored.items():
+            np.testing.assert_array_equal(ours[name][:], values, name, strict=True)
+    assert_has(cli("info --json", path).json["info"], info)
+
+
+@each_file
+def test_its_t_is_scipys(path):
+    with h5py.File(path) as plain:
+        traces, labels = plain["traces"][:].astype(float), plain["labels"][:]
+    classes = traces[labels == 0], traces[labels == 1]
+    varies = np.any([np.ptp(one, axis=0) > 0 for one in classes], axis=0)
+    moments = [(one.mean(axis=0), one.std(axis=0, ddof=1), len(one)) for one in (one[:, varies] for one in classes)]
+    expected = stats.ttest_ind_from_stats(*moments[0], *moments[1], equal_var=False).statistic
+    test = fobos.ttest(path)
+    assert varies.any()
+    np.testing.assert_allclose(test.result.t[0, varies], expected, atol=1e-9)
+
+
+@each_file
+def test_it_comes_back_from_an_export(tmp_path, path):
+    back = fobos.import_traces(
+        fobos.export(path, tmp_path / "a.ets").path, output=tmp_path / "b.h5"
+    )
+    assert_same_columns(back.path, path)
+    assert back.info == fobos.info(path).info
+
+
+@each_file
+def test_it_can_be_given_room_for_more_traces(tmp_path, path):
+    resize(copy := shutil.copyfile(path, tmp_path / "run.h5"), 50)
+    assert_same_columns(copy, path)
+    with fobos.open(copy) as ours, fobos.open(path) as released:
+        assert (ours.planned, ours.info) == (50, released.info)
+        assert ours.control.keys() == released.control.keys()
+        for name, rows in released.control.items():
+            np.testing.assert_array_equal(ours.control[name][:], rows[:], strict=True)
