@@ -5,6 +5,7 @@ values. A finer grid folds exactly into a coarser one, so the counts do not depe
 traces were split.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +44,18 @@ class ChiSquaredResult:
     """Of the fixed and the random class."""
     crowded: NDArray[np.bool_]
     """Whether outliers made the bins so wide that two of them hold nearly every trace."""
+
+    @classmethod
+    def side_by_side(cls, windows: Sequence["ChiSquaredResult"]) -> "ChiSquaredResult":
+        """Of all samples, from those of neighbouring windows of the same traces."""
+        names = vars(windows[0]).keys() - {"counts"}
+        joined = {name: np.concatenate([vars(one)[name] for one in windows]) for name in names}
+        return cls(counts=windows[0].counts, **joined)
+
+    @property
+    def lowest(self) -> int:
+        """The sample with the lowest p; where that underflows, with the highest statistic."""
+        return int(np.lexsort([self.degrees_of_freedom - self.statistic, self.p])[0])
 
 
 class ChiSquared:

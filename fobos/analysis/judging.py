@@ -6,9 +6,7 @@ signal, the timing and the control, and passes only if that passes too.
 
 import math
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,17 +14,19 @@ from scipy import special
 
 from fobos.analysis import bivariate, chi_squared
 from fobos.analysis import verdict as rules
-from fobos.analysis.arrays import check_memory
 from fobos.analysis.assessment import Assessment, assess
 from fobos.analysis.bivariate import Bivariate, BivariateResult
 from fobos.analysis.chances import chance_among, rarest_chance, single_chance
 from fobos.analysis.chi_squared import ChiSquared, ChiSquaredResult
+from fobos.analysis.inputs import batches
+from fobos.analysis.passes import check_samples, passes
 from fobos.analysis.power_sums import Floats
 from fobos.analysis.ttest import MIN_CLASS_SIZE, check_class_sizes
 from fobos.analysis.verdict import Verdict
 from fobos.progress import progress
 from fobos.store.run import Run
 
+MAX_CHI_SQUARED_SAMPLES = 1_000_000
 P_LIMIT = 1e-5  # at one sample: the chi-squared test's counterpart of |t| = 4.5
 
 
@@ -66,10 +66,10 @@ def judge_pairs(run: Run, threshold: float | None) -> BivariateJudgement:
     bivariate.check_size(run.samples)
     first_order, middle = _first_order(run, threshold), len(run) // 2
     halves = Bivariate(), Bivariate()
-    for start, traces, labels in _labelled(run, "Bivariate t-test"):
-        cut = max(middle - start, 0)
-        halves[0].update(traces[:cut], labels[:cut])
-        halves[1].update(traces[cut:], labels[cut:])
+    with progress("Bivariate t-test", len(run)) as reached:
+        for batch in batches(run, stops=[middle]):
+            halves[batch.rows.start >= middle].update(batch["traces"], batch["labels"])
+            reached(batch.rows.stop)
     testable = min(halves[0].counts + halves[1].counts) >= MIN_CLASS_SIZE
     parts = [half.result().pairs for half in halves if testable]
     whole = halves[0]
@@ -93,16 +93,23 @@ def judge_pairs(run: Run, threshold: float | None) -> BivariateJudgement:
 
 
 def judge_distributions(run: Run) -> ChiSquaredJudgement:
-    check_memory(chi_squared.memory(run.samples), f"a chi-squared test of {run.samples:,} samples")
-    first_order, test = _first_order(run, None), ChiSquared()
-    for _, traces, labels in _labelled(run, "Chi-squared test"):
-        test.update(traces, labels)
-    result = test.result()
-    sample = int(np.lexsort([result.degrees_of_freedom - result.statistic, result.p])[0])
+    check_samples(run.samples, MAX_CHI_SQUARED_SAMPLES, "a chi-squared test")
+    first_order, parts, histograms = _first_order(run, None), [], {}
+    windows = passes(run.samples, chi_squared.memory(1))
+    with progress("Chi-squared test", len(windows) * len(run)) as reached:
+        for done, window in enumerate(windows):
+            test = ChiSquared()
+            for batch in batches(run):
+                test.update(batch.traces(window), batch["labels"])
+                reached(done * len(run) + batch.rows.stop)
+            parts.append(test.result())
+            lowest = parts[-1].lowest
+            histograms[window.start + lowest] = test.histogram(lowest)
+    result = ChiSquaredResult.side_by_side(parts)
+    sample, effect = result.lowest, _smallest_w(result)
     verdict, reason, chance = weigh_distributions(result, sample)
-    effect = _smallest_w(result)
     return ChiSquaredJudgement(
-        verdict, reason, chance, effect, first_order, sample, test.histogram(sample), result
+        verdict, reason, chance, effect, first_order, sample, histograms[sample], result
     )
 
 
@@ -146,11 +153,3 @@ def _first_order(run: Run, threshold: float | None) -> Assessment:
     assessment = assess([run], 1, threshold)
     check_class_sizes((assessment.fixed, assessment.random))
     return assessment
-
-
-def _labelled(run: Run, label: str) -> Iterator[tuple[int, NDArray[Any], NDArray[Any]]]:
-    assert run.labels is not None
-    with progress(label, len(run)) as reached:
-        for rows in run.batches():
-            yield rows.start, run.traces[rows], run.labels[rows]
-            reached(rows.stop)

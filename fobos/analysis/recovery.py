@@ -9,19 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from fobos.analysis import class_sums
-from fobos.analysis.arrays import check_memory
 from fobos.analysis.chances import chance_among
-from fobos.analysis.cpa import CPA, MIN_TRACES, CPAResult, PartitionedCPA
-from fobos.analysis.inputs import (
-    MOST_ROWS,
-    Batch,
-    Inputs,
-    choose_words,
-    count_words,
-    key_fits,
-    right_guesses,
-)
+from fobos.analysis.correlation import MIN_TRACES, CPAResult, check_traces
+from fobos.analysis.cpa import CPA, PartitionedCPA
+from fobos.analysis.inputs import MOST_ROWS, Batch, Inputs
+from fobos.analysis.known_values import choose_words, count_words, key_fits, right_guesses
+from fobos.analysis.passes import check_samples, passes
 from fobos.analysis.targets import Model, Target, leakage, name_of
 from fobos.analysis.verdict import PASS_CHANCE
 from fobos.ciphers.model import Bytes
@@ -31,8 +24,8 @@ from fobos.store.run import Run, Summary
 
 Outcome = Literal["confirmed", "wrong", "unconfirmed", "not-significant"]
 
-_PASS_BYTES = 700_000_000  # of sums; longer traces take several passes, each for some key bytes
-_MOST_HYPOTHESES = 1 << 24  # in a batch
+MAX_SAMPLES = 244_000  # the sums of one key byte then fill a pass
+_MOST_HYPOTHESES = 1 << 23  # in a batch
 _RANK_POINTS = 24  # each at 1 / sqrt(2) of the traces of the next
 
 
@@ -84,12 +77,11 @@ def recover_key(
 ) -> KeyRecovery:
     if not target.keyed:
         raise InputError(f"for CPA, the target {target.name} must take (data, guess)")
+    check_samples(run.samples, MAX_SAMPLES, "a CPA")
     inputs = Inputs(run)
-    if inputs.traces < MIN_TRACES:
-        raise InputError(f"a CPA needs {MIN_TRACES} traces, but there are {inputs.traces}")
+    check_traces(inputs.traces)
     count = count_words(target, inputs.first())
     words = choose_words(chosen, count)
-    check_memory(class_sums.memory(1, 256, run.samples), f"a CPA of {run.samples:,} samples")
     key = _stored_key(inputs) if key is None else key
     right = None if key is None else right_guesses(target, key, count)[0, words]
     if right is not None and right.max() >= target.guesses:
@@ -143,8 +135,7 @@ def _attack(
     points = {round(inputs.traces / 2 ** (step / 2)) for step in range(_RANK_POINTS)}
     points = set() if right is None else {point for point in points if point >= MIN_TRACES}
     ranks = {point: np.zeros(len(words), np.intp) for point in sorted(points)}
-    size = max(1, _PASS_BYTES // (8 * 256 * inputs.run.samples))
-    groups = [slice(start, start + size) for start in range(0, len(words), size)]
+    groups = passes(len(words), 8 * 256 * inputs.run.samples)
     most = MOST_ROWS if target.depends_on else max(1, _MOST_HYPOTHESES // (count * target.guesses))
     results: list[CPAResult] = []
     with progress("CPA", len(groups) * inputs.traces) as reached:

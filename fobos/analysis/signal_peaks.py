@@ -1,14 +1,18 @@
 """The SNR of a stored run, by its labels or by an intermediate value."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from fobos.analysis import class_sums
 from fobos.analysis.chances import chance_among
-from fobos.analysis.inputs import Batch, Inputs, KnownValues
+from fobos.analysis.inputs import Batch, Inputs, batches
+from fobos.analysis.known_values import KnownValues
+from fobos.analysis.passes import check_samples, passes
 from fobos.analysis.snr import SNR, SNRResult
 from fobos.analysis.targets import Model, Target, leakage, name_of
 from fobos.ciphers.model import Bytes
@@ -16,6 +20,7 @@ from fobos.errors import InputError
 from fobos.progress import progress
 from fobos.store.run import Run, Summary
 
+MAX_VALUES = 4_000_000  # words x samples, in a result
 _FEWEST_REPEATS = 10  # of a class; with fewer, ADC codes agree by chance and give an infinite SNR
 
 
@@ -49,14 +54,10 @@ class Signal:
 
 
 def by_labels(run: Run) -> Signal:
-    if run.labels is None:
+    if "labels" not in run.columns:
         raise InputError(f"{run.path} has no labels; give a --target, or import it with --labels")
-    ratio = SNR(2)
-    with progress("SNR", len(run)) as reached:
-        for rows in run.batches():
-            ratio.update(run.traces[rows], run.labels[rows])
-            reached(rows.stop)
-    result = ratio.result()
+    check_samples(run.samples, MAX_VALUES, "an SNR")
+    result = _measure(run, False, lambda batch: batch["labels"], 1, 2)
     return Signal(_peaks(result, [None]), result, None, None, None, 0, run.summary())
 
 
@@ -65,16 +66,14 @@ def by_target(
 ) -> Signal:
     inputs = Inputs(run)
     known = KnownValues(inputs, target, key, words)
+    count = len(known.words)
+    check_samples(run.samples, MAX_VALUES // count, "an SNR of this target")
 
     def classes(batch: Batch) -> NDArray[Any]:
         return leakage(model, known.of(batch))
 
-    ratio = SNR(max(2, *(int(classes(batch).max()) + 1 for batch in inputs.batches())))
-    with progress("SNR", len(run)) as reached:
-        for batch in inputs.batches():
-            ratio.update(batch["traces"], classes(batch))
-            reached(batch.rows.stop)
-    result = ratio.result()
+    highest = max(int(classes(batch).max()) for batch in inputs.batches())
+    result = _measure(run, inputs.random_only, classes, count, max(2, highest + 1))
     if result.traces - result.classes.max() < _FEWEST_REPEATS:
         raise InputError(
             f"{result.traces:,} traces in {result.classes.max():,} classes are too few to show the "
@@ -82,6 +81,20 @@ def by_target(
         )
     peaks, fits = _peaks(result, known.words), known.key_fits()
     return Signal(peaks, result, target.name, name_of(model), fits, inputs.left_out, run.summary())
+
+
+def _measure(
+    run: Run, random_only: bool, values: Callable[[Batch], NDArray[Any]], words: int, classes: int
+) -> SNRResult:
+    windows, parts = passes(run.samples, class_sums.memory(words, classes, 1)), []
+    with progress("SNR", len(windows) * len(run)) as reached:
+        for done, window in enumerate(windows):
+            ratio = SNR(classes)
+            for batch in batches(run, random_only):
+                ratio.update(batch.traces(window), values(batch))
+                reached(done * len(run) + batch.rows.stop)
+            parts.append(ratio.result())
+    return replace(parts[0], snr=np.hstack([part.snr for part in parts]))
 
 
 def _peaks(result: SNRResult, words: Sequence[int | None]) -> list[SignalPeak]:

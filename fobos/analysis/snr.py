@@ -46,8 +46,8 @@ class SNR:
             raise InputError("an SNR needs more traces than classes, to see any noise")
         total, signal = moments.sums[1], np.empty((len(classes), len(moments.origin)))
         for word, counts in enumerate(self._sums.counts):
-            seen, sums = self._sums.centred(word)
-            signal[word] = (1 / counts[seen]) @ (sums / moments.unit) ** 2 if len(seen) > 1 else 0
+            squares = (self._sums.centred(word) / moments.unit) ** 2
+            signal[word] = (1 / counts.clip(1)) @ squares if classes[word] > 1 else 0
         noise, noiseless = total - signal, np.where(signal > 0, np.inf, 0.0)
         snr = np.divide(signal, noise, out=noiseless, where=noise > _ROUNDING * total)
         return SNRResult(snr, moments.count, classes)

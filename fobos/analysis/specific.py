@@ -1,6 +1,6 @@
 """The specific t-test: the classes come from an intermediate value, under a known key."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,13 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.analysis.assessment import Assessment, assess, judge_timing
-from fobos.analysis.inputs import Inputs, KnownValues
-from fobos.analysis.preprocessing.shifts import SHIFTS, shift_doubts
-from fobos.analysis.preprocessing.views import computed
+from fobos.analysis.inputs import Batch, Inputs, batches
+from fobos.analysis.known_values import KnownValues
+from fobos.analysis.preprocessing.outliers import outlier_doubts
+from fobos.analysis.preprocessing.shifts import SHIFTS, ShiftTest
+from fobos.analysis.preprocessing.spool import Spool
+from fobos.analysis.preprocessing.views import computed, with_doubts
 from fobos.analysis.preprocessing.windows import keep
 from fobos.analysis.targets import Model, Target, bit, leakage
 from fobos.ciphers.model import Bytes
 from fobos.errors import InputError
+from fobos.progress import progress
 from fobos.store.run import Run
 
 
@@ -65,9 +69,23 @@ def assess_specific(
 ) -> SpecificAssessment:
     inputs = Inputs(run)
     known = KnownValues(inputs, target, key, words)
-    chosen = np.concatenate([partition.chosen(known.of(batch)) for batch in inputs.batches()])
-    if chosen.all() or not chosen.any():
-        raise InputError(f"that chooses {chosen.sum():,} of the {len(chosen):,} traces")
+
+    def labels_of(batch: Batch) -> NDArray[np.uint8]:
+        return (~partition.chosen(known.of(batch))).astype(np.uint8)
+
+    rows, labels, shifts = Spool(np.int64), Spool(np.uint8), ShiftTest()
+    counts = np.zeros(2, np.int64)
+    with progress("Choosing traces", len(run)) as reached:
+        for batch in inputs.batches():
+            labels.append(own := labels_of(batch))
+            counts += np.bincount(own, minlength=2)
+            if inputs.random_only:
+                rows.append(batch.row_numbers())
+            if SHIFTS in batch:
+                shifts.update(batch[SHIFTS], own)
+            reached(batch.rows.stop)
+    if not counts.all():
+        raise InputError(f"that chooses {counts[0]:,} of the {inputs.traces:,} traces")
 
     # Under a wrong key the classes are random, and any device would pass.
     fits = known.key_fits()
@@ -75,15 +93,10 @@ def assess_specific(
     doubts = doubts if fits is False else []
     if judge_timing(run)[0] != "no-leakage":
         doubts += ["The run's own classes differ in timing, or may: see fobos ttest."]
-    view = run
-    if inputs.kept is not None:
-        view = keep(run, np.flatnonzero(inputs.kept), run.unchecked_info)
-    labels = (~chosen).astype(np.uint8)
-    if SHIFTS in view.columns:
-        doubts += shift_doubts(view.columns[SHIFTS][:], labels)
-    info = run.unchecked_info
-    info = info.model_copy(update={"doubts": [*info.doubts, *doubts]})
-    column = computed(run.traces, labels.shape, labels.dtype, lambda rows, _: labels[rows])
+    doubts += shifts.doubts() + _outlier_doubts(inputs, labels_of, counts)
+    info = with_doubts(run.unchecked_info, doubts)
+    view = keep(run, len(rows), rows.at, info) if inputs.random_only else run
+    column = computed(run.traces, (len(labels),), np.uint8, lambda some, _: labels.at(some))
     tested = assess([view.derived(info, {"labels": column}, {})], order, threshold)
     return SpecificAssessment(
         **vars(replace(tested, runs=[run.summary()])),
@@ -93,3 +106,24 @@ def assess_specific(
         key_checked=fits is not None if target.keyed else None,
         left_out=inputs.left_out,
     )
+
+
+def _outlier_doubts(
+    inputs: Inputs, labels_of: Callable[[Batch], NDArray[np.uint8]], kept: NDArray[np.int64]
+) -> list[str]:
+    """A leak can make outliers of the chosen traces, whatever their class in the run."""
+    run = inputs.run
+    done = run.unchecked_info.preprocessing
+    steps = sum(step.name == "outliers" for step in run.unchecked_info.steps)
+    if done and steps > len(getattr(run, "outliers", ())) and len(run) < done.recorded_traces:
+        return [
+            "The run was saved without its outliers, so nothing shows that they were not the "
+            "leak. Test the original run with --drop-outliers."
+        ]
+    for outliers in getattr(run, "outliers", ()):
+        dropped = np.zeros(2, np.int64)
+        for batch in batches(outliers, inputs.random_only):
+            dropped += np.bincount(labels_of(batch), minlength=2)
+        if doubts := outlier_doubts(dropped, kept):
+            return doubts
+    return []

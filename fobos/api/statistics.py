@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from fobos.analysis import judging, signal_peaks
-from fobos.analysis.inputs import parse_key
+from fobos.analysis.known_values import parse_key
 from fobos.analysis.recovery import recover_key
 from fobos.analysis.specific import Partition, assess_specific
 from fobos.analysis.targets import ModelLike, TargetLike, as_model, as_target

@@ -42,8 +42,35 @@ def test_equals_numpy_however_it_is_split_and_merged(seed, samples, kind):
             np.testing.assert_allclose(result.rival_r[word], rivals, atol=1e-12)
 
 
+@pytest.mark.parametrize("inputs", [2, 16, 256])
+def test_a_table_of_input_xor_guess_gives_the_same_across_strips(inputs):
+    random = np.random.default_rng(inputs)
+    table = random.normal(1e3, 1, inputs)[np.arange(inputs)[:, None] ^ np.arange(inputs)]
+    values = random.integers(0, inputs, 400)
+    traces = random.integers(-32768, 32768, (400, 300), np.int16)
+    expected = numpy_r(table[values], traces)
+    for attack in both(traces, values, table):
+        np.testing.assert_allclose(attack.correlation(), expected, atol=1e-11)
+        result, heights = attack.result(), np.abs(expected)
+        np.testing.assert_array_equal(result.peak_samples[0], heights.argmax(axis=1))
+        np.testing.assert_allclose(result.best_r[0], expected[result.best[0]], atol=1e-11)
+        rivals = np.delete(heights, result.best[0], axis=0).max(axis=0)
+        np.testing.assert_allclose(result.rival_r[0], rivals, atol=1e-11)
+
+
+def test_traces_longer_and_more_than_a_piece(monkeypatch):
+    monkeypatch.setattr("fobos.analysis.cpa._PIECE_ROWS", 7)
+    monkeypatch.setattr("fobos.analysis.cpa._PIECE_SAMPLES", 50)
+    monkeypatch.setattr("fobos.analysis.class_sums.thread_count", lambda: 3)
+    monkeypatch.setattr("fobos.analysis.centring._PIECE_VALUES", 1)
+    random = np.random.default_rng(1)
+    traces, inputs = random.integers(-99, 99, (500, 270), np.int16), random.integers(0, 256, 500)
+    for attack in both(traces, inputs):
+        np.testing.assert_allclose(attack.correlation(), numpy_r(TABLE[inputs], traces), atol=1e-12)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["i1", "u2", "i4", "u4", "i8", "f2", "f4"])
+@pytest.mark.parametrize("kind", ["i1", "u1", "u2", "i4", "u4", "i8", "f2", "f4"])
 def test_every_type_of_sample(kind):
     random = np.random.default_rng(2)
     ends = (-100, 100) if kind[0] == "f" else (np.iinfo(kind).min // 2, np.iinfo(kind).max * 0.99)
@@ -64,10 +91,11 @@ def test_an_offset_and_a_constant_sample_leave_r_at_one(kind, scale):
         assert not attack.correlation()[:, [0, 2]].any()
 
 
-def test_the_largest_values_in_one_class_do_not_overflow():
-    traces, inputs = np.full((70_000, 33), -32768, np.int16), np.zeros(70_000, int)
-    traces[0], inputs[0] = 32767, 1
-    attack = PartitionedCPA([[0], [1]])
+@pytest.mark.parametrize(("usual", "other"), [(-32768, 32767), (32767, -32768)])
+def test_the_largest_values_in_one_class_do_not_overflow(usual, other):
+    traces, inputs = np.full((70_000, 65), usual, np.int16), np.zeros(70_000, int)
+    traces[0], inputs[0] = other, 1
+    attack = PartitionedCPA([[usual], [other]])
     attack.update(traces, inputs)
     np.testing.assert_allclose(attack.correlation(), 1, atol=1e-9)
 

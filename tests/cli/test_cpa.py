@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fobos
-from fobos.analysis import Target, recovery
+from fobos.analysis import Target, passes
 from fobos.ciphers import aes
 from tests.analysis.streams import KEY, aes_columns, stored
 from tests.support import imported
@@ -97,10 +97,10 @@ def test_labels_alone_do_not_make_a_fixed_class(tmp_path):
 def test_long_traces_take_several_passes_to_one_result(tmp_path, monkeypatch):
     run = stored(tmp_path / "run.h5", aes_columns(100))
     whole = fobos.cpa(run)
-    monkeypatch.setattr(recovery, "_PASS_BYTES", 5 * 8 * 256 * 20)
-    passes = fobos.cpa(run)
-    assert passes.guesses == whole.guesses
-    np.testing.assert_equal(passes.ranks, whole.ranks)
+    monkeypatch.setattr(passes, "PASS_BYTES", 5 * 8 * 256 * 20)
+    parts = fobos.cpa(run)
+    assert parts.guesses == whole.guesses
+    np.testing.assert_equal(parts.ranks, whole.ranks)
 
 
 def test_an_own_target_and_model(cli):

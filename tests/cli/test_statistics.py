@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fobos
-from fobos.analysis import TTest
+from fobos.analysis import TTest, passes
 from fobos.ciphers import aes
 from fobos.store import run as run_file
 from fobos.store.info import Channel, Lab
@@ -184,6 +184,29 @@ def test_snr_by_target_and_by_labels(cli):
     assert np.mean([peak["max_snr"] for peak in told["peaks"]]) == pytest.approx(2, rel=0.05)
     assert "<img" in Path(told["report"]).read_text()
     assert "no signal" in cli("snr --no-report", stored(Path("clean.h5"), clean())).out
+
+
+def test_windows_of_samples_give_the_result_of_one_pass(tmp_path, monkeypatch):
+    columns = clean()
+    columns["traces"][:, 17] *= 1 + columns["labels"]
+    run = stored(tmp_path / "run.h5", columns)
+    chi2, snr = fobos.chi2(run), fobos.snr(run, "aes-sbox")
+    monkeypatch.setattr(passes, "PASS_BYTES", 50_000)
+    assert len(passes.passes(20, 8192)) == 4
+    parts = fobos.chi2(run)
+    np.testing.assert_equal(vars(parts.result), vars(chi2.result))
+    np.testing.assert_equal(parts.histogram, chi2.histogram)
+    assert (parts.sample, parts.chance) == (17, chi2.chance)
+    np.testing.assert_allclose(fobos.snr(run, "aes-sbox").result.snr, snr.result.snr, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("command", "most"),
+    [("cpa", 244_000), ("snr --target aes-sbox", 250_000), ("chi2", 1_000_000)],
+)
+def test_traces_that_are_too_long_are_refused_before_they_are_read(cli, command, most):
+    columns = clean(4) | {"traces": np.full((4, most + 1), np.nan, np.float16)}
+    cli(command, stored(Path("run.h5"), columns)).refused(f"at most {most:,} samples", "--samples")
 
 
 def test_results_show_themselves(tmp_path):

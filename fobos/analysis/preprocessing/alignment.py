@@ -1,5 +1,6 @@
 """Moving each trace by whole samples onto the time axis of a reference trace."""
 
+import functools
 import hashlib
 from typing import Any
 
@@ -15,16 +16,18 @@ from fobos.analysis.preprocessing.matching import (
     shifted,
     usual_trace,
 )
-from fobos.analysis.preprocessing.shifts import SHIFTS, shift_doubts
+from fobos.analysis.preprocessing.shifts import SHIFTS, ShiftTest
+from fobos.analysis.preprocessing.spool import Spool
 from fobos.analysis.preprocessing.views import (
     AnyRun,
     Indices,
+    Numbers,
     computed,
-    in_portions,
-    own_rows,
     probe,
     read_rows,
     recorded,
+    recorded_numbers,
+    used_portions,
     with_traces,
 )
 from fobos.analysis.preprocessing.windows import sample_span
@@ -41,16 +44,17 @@ class _Shifts:
 
     def __init__(self, source: Rows, matcher: Matcher) -> None:
         self._source, self._matcher = source, matcher
-        self._shifts = np.zeros(len(source), np.int64)
-        self._known, self._found = np.zeros((2, len(source)), np.bool_)
+        self._spool = Spool([("shift", np.int32), ("found", np.bool_), ("known", np.bool_)])
 
     def of(self, rows: Indices) -> Matches:
-        if len(new := rows[~self._known[rows]]):
+        matches = self._spool.at(rows)
+        if (new := ~matches["known"]).any():
             reach = self._matcher.reach(self._source.shape[1])
-            matches = self._matcher.match(read_rows(self._source, new, reach))
-            self._shifts[new], self._found[new] = matches
-            self._known[new] = True
-        return Matches(self._shifts[rows], self._found[rows])
+            found = self._matcher.match(read_rows(self._source, rows[new], reach))
+            matches["shift"][new], matches["found"][new] = found
+            matches["known"] = True
+            self._spool.put(rows, matches)
+        return Matches(matches["shift"].astype(np.int64), matches["found"])
 
 
 def align(run: AnyRun, window: slice | None, max_shift: int | None, reference: Run) -> AnyRun:
@@ -74,13 +78,8 @@ def align(run: AnyRun, window: slice | None, max_shift: int | None, reference: R
 
         return computed(source, source.shape, source.dtype, read)
 
-    def check(used: Indices) -> Remarks:
-        rows = own_rows(run, used)
-        for some in in_portions(run, rows, "Aligning"):
-            own.of(some)
-        return _remarks(own.of(rows), run, rows)
-
     start, stop = matcher.window.start, matcher.window.stop
+    [number] = recorded_numbers(reference, np.array([0]))
     step = Step(
         name="align",
         settings={
@@ -90,9 +89,10 @@ def align(run: AnyRun, window: slice | None, max_shift: int | None, reference: R
             "pattern": hashlib.sha256(matcher.pattern.tobytes()).hexdigest(),
         },
         text=f"Aligned by up to {matcher.max_shift:,} samples to samples {start:,} to "
-        f"{stop - 1:,} of trace {reference.recorded_rows[0]:,} of {reference.path.name}.",
+        f"{stop - 1:,} of trace {number:,} of {reference.path.name}.",
     )
     column = computed(run.traces, (len(run),), np.int32, lambda rows, _: own.of(rows).shifts)
+    check = functools.partial(_remarks, run, own)
     return with_traces(run, recorded(run, step), move, check, {SHIFTS: column})
 
 
@@ -115,22 +115,28 @@ def _limits(
     return chosen, max_shift
 
 
-def _remarks(matches: Matches, run: Run, rows: Indices) -> Remarks:
-    shifts, lost = matches.shifts, int((~matches.found).sum())
+def _remarks(run: Run, own: _Shifts, used: Numbers) -> Remarks:
+    moved = lost = 0
+    earliest, latest, test = run.samples, -run.samples, ShiftTest()
+    for rows in used_portions(run, used, "Aligning"):
+        shifts, found = own.of(rows)
+        moved, lost = moved + int(np.count_nonzero(shifts)), lost + int(np.count_nonzero(~found))
+        earliest, latest = min(earliest, shifts.min()), max(latest, shifts.max())
+        if "labels" in run.columns:
+            test.update(shifts, read_rows(run.columns["labels"], rows))
+
     notes, doubts = ["Alignment moved no trace."], []
-    if shifts.any():
+    if moved:
         notes = [
-            f"Alignment moved {np.count_nonzero(shifts):,} of {len(rows):,} traces, which were "
-            f"{shifts.min():,} to {shifts.max():,} samples late. What it pushed over an end of "
+            f"Alignment moved {moved:,} of {len(used):,} traces, which were "
+            f"{earliest:,} to {latest:,} samples late. What it pushed over an end of "
             "the trace is not covered; what was never recorded is filled with the median trace."
         ]
     if lost:
         notes.append(f"{lost:,} traces match the reference nowhere, and stay where they were.")
-    if lost > TOLERATED * len(rows):
+    if lost > TOLERATED * len(used):
         doubts.append(
-            f"{lost / len(rows):.0%} of the traces could not be aligned. Choose another window or "
+            f"{lost / len(used):.0%} of the traces could not be aligned. Choose another window or "
             "reference trace, or test without alignment."
         )
-    if run.labels is not None:
-        doubts += shift_doubts(shifts, run.labels[rows])
-    return Remarks(notes, doubts)
+    return Remarks(notes, doubts + test.doubts())

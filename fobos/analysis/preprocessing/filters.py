@@ -1,23 +1,26 @@
 """Steps that combine neighbouring samples: a frequency filter, and one value a clock cycle."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fobos.analysis.health import Health
 from fobos.analysis.preprocessing.views import (
     AnyRun,
     Indices,
+    Numbers,
     computed,
-    float_type,
     read_rows,
     recorded,
-    with_new_values,
+    used_portions,
+    with_traces,
 )
 from fobos.errors import InputError
-from fobos.store.info import ROUNDING, Step
-from fobos.store.run import Rows
+from fobos.store.info import ROUNDING, RunInfo, Step
+from fobos.store.run import Remarks, Rows
 
 _ORDER = 4
 _NYQUIST = 0.5  # of the sample rate
@@ -50,7 +53,7 @@ def band_filter(run: AnyRun, low_pass: float | None, high_pass: float | None) ->
             traces = read_rows(source, rows).astype(np.float64)
             return signal.sosfiltfilt(sections, traces, padtype="even", padlen=mirrored)[:, part]
 
-        return computed(source, source.shape, float_type(source), read)
+        return computed(source, source.shape, _float_type(source), read)
 
     band = " and ".join(
         f"{'above' if name == 'high_pass' else 'below'} "
@@ -59,7 +62,7 @@ def band_filter(run: AnyRun, low_pass: float | None, high_pass: float | None) ->
     )
     text = f"Filtered to what lies {band}. A leak at other frequencies is not covered."
     step = Step(name="filter", settings=edges, text=text)
-    return with_new_values(run, recorded(run, step), smooth)
+    return _with_new_values(run, recorded(run, step), smooth)
 
 
 def _share_of_rate(edge: float, rate: float | None, samples: int) -> float:
@@ -107,7 +110,7 @@ def per_cycle(run: AnyRun, value: Literal["mean", "max", "min"], samples: float 
                 return np.asarray(np.add.reduceat(traces, starts, 1, np.float64) / np.diff(own))
             return (np.maximum if value == "max" else np.minimum).reduceat(traces, starts, 1)
 
-        return computed(source, (len(source), cycles), float_type(source), read)
+        return computed(source, (len(source), cycles), _float_type(source), read)
 
     text = (
         f"Each clock cycle of {period:g} samples is reduced to its {value}. "
@@ -116,4 +119,26 @@ def per_cycle(run: AnyRun, value: Literal["mean", "max", "min"], samples: float 
     if rest := run.samples - int(edges[-1] - edges[0]):
         text += f", nor are {rest:,} samples outside whole cycles"
     step = Step(name="per-cycle", settings={"value": value, "samples": period}, text=f"{text}.")
-    return with_new_values(run, recorded(run, step, start, period), reduce)
+    return _with_new_values(run, recorded(run, step, start, period), reduce)
+
+
+def _with_new_values(run: AnyRun, info: RunInfo, change: Callable[[Rows], Rows]) -> AnyRun:
+    """Clipping no longer shows after these steps, and so is looked for in what they read."""
+    channel = info.channel
+    if channel is None or (limits := channel.limits) is None:
+        return with_traces(run, info, change)
+
+    def check(used: Numbers) -> Remarks:
+        health = Health(run.samples, limits)
+        for rows in used_portions(run, used, "Checking the signal"):
+            health.update(read_rows(run.traces, rows))
+        faults = filter(None, [health.clipping(), health.silence()])
+        return Remarks([], [f"Before the {info.steps[-1].name} step: {fault}" for fault in faults])
+
+    unlimited = channel.model_copy(update={"limits": None})
+    return with_traces(run, info.model_copy(update={"channel": unlimited}), change, check)
+
+
+def _float_type(source: Rows) -> np.dtype[Any]:
+    """The smallest that holds each of the source's values."""
+    return np.result_type(source.dtype, np.float32)

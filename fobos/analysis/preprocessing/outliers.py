@@ -7,7 +7,15 @@ from numpy.typing import NDArray
 from scipy import special
 
 from fobos.analysis.health import TOLERATED
-from fobos.analysis.preprocessing.views import AnyRun, in_portions, probe, read_rows, recorded
+from fobos.analysis.preprocessing.spool import Spool
+from fobos.analysis.preprocessing.views import (
+    AnyRun,
+    in_portions,
+    probe,
+    read_rows,
+    recorded,
+    with_doubts,
+)
 from fobos.analysis.preprocessing.windows import keep
 from fobos.analysis.verdict import PASS_CHANCE
 from fobos.errors import InputError
@@ -15,6 +23,7 @@ from fobos.store.info import Step
 from fobos.store.run import Run
 
 _PROBED_TRACES = 255
+_RANKED_TRACES = 1_000_000  # of a longer run, about so many give the quantiles
 # The spread is taken from this quantile, since a fixed class without noise has none below it.
 _UPPER_SHARE = 0.9
 _LEAST = 0.1  # of the median distance; on coarse codes, both quantiles can be one value
@@ -24,44 +33,63 @@ def drop_outliers(run: AnyRun, limit: float) -> AnyRun:
     """Reads the run once, since the number of traces must be known."""
     if not 0 < limit < math.inf:
         raise InputError(f"the limit for outliers must be a positive number, not {limit}")
-    kept = _within(run, limit)
-    dropped = len(run) - int(kept.sum())
+    whole, peak, furthest = _distances(run, limit)
+    kept, dropped, table = Spool(np.int64), Spool(np.int64), np.zeros((2, 2), np.int64)
+    for rows in in_portions(run, "Leaving out outliers"):
+        within = (whole.at(rows) <= furthest[0]) & (peak.at(rows) <= furthest[1])
+        kept.append(rows[within])
+        dropped.append(rows[~within])
+        if "labels" in run.columns:
+            labels = read_rows(run.columns["labels"], rows)
+            table += np.bincount(2 * within + labels, minlength=4).reshape(2, 2)
+
     text = (
-        f"{dropped:,} of {len(run):,} traces are left out as outliers, beyond {limit:g} deviations"
+        f"{len(dropped):,} of {len(run):,} traces are left out as outliers, beyond {limit:g} "
+        "deviations"
     )
-    if dropped and run.labels is not None:
-        random = int(np.count_nonzero(run.labels[~kept]))
-        text += f": {dropped - random:,} fixed, {random:,} random"
+    if table[0].any():
+        text += f": {table[0, 0]:,} fixed, {table[0, 1]:,} random"
     text += ". A leak that shows only in those is not covered." if dropped else "."
     info = recorded(run, Step(name="outliers", settings={"limit": limit}, text=text))
 
-    doubts = list(info.doubts)
-    if dropped > TOLERATED * len(run):
+    doubts = []
+    if len(dropped) > TOLERATED * len(run):
         doubts.append(
-            f"{dropped / len(run):.0%} of the traces were left out, too many to be outliers. "
+            f"{len(dropped) / len(run):.0%} of the traces were left out, too many to be outliers. "
             "Raise the limit, or mend the set-up and capture again."
         )
-    if run.labels is not None and _chance_of_split(kept, run.labels) < PASS_CHANCE:
-        doubts.append(
-            "The outliers lie mostly in one class, so they may be the leak. Test with them."
-        )
-    return keep(run, np.flatnonzero(kept), info.model_copy(update={"doubts": doubts}))
+    doubts += outlier_doubts(table[0], table[1])
+    view = keep(run, len(kept), kept.at, with_doubts(info, doubts))
+    view.outliers = (
+        *getattr(run, "outliers", ()),
+        keep(run, len(dropped), dropped.at, run.unchecked_info),
+    )
+    return view
 
 
-def _chance_of_split(kept: NDArray[np.bool_], labels: NDArray[np.uint8]) -> float:
+def outlier_doubts(dropped: NDArray[np.int64], kept: NDArray[np.int64]) -> list[str]:
+    """Each has the number of traces in two classes."""
     from scipy import stats  # slow to load
 
-    table = np.bincount(2 * kept + labels, minlength=4).reshape(2, 2)
-    return float(stats.fisher_exact(table).pvalue)
+    if stats.fisher_exact([dropped, kept]).pvalue >= PASS_CHANCE:
+        return []
+    return ["The outliers lie mostly in one class, so they may be the leak. Test with them."]
 
 
-def _within(run: Run, limit: float) -> NDArray[np.bool_]:
+def _distances(run: Run, limit: float) -> tuple[Spool, Spool, NDArray[np.float64]]:
+    """Two of each trace from the usual one, and the most that each may be.
+
+    The first sees a trace that is wrong throughout, and the second a short spike.
+    """
     usual = np.median(probe(run, _PROBED_TRACES), axis=0)
-    distances = np.empty((len(run), 2))
-    for rows in in_portions(run, np.arange(len(run)), "Finding outliers"):
+    whole, peak = Spool(np.float64), Spool(np.float64)
+    random, ranked = np.random.default_rng(0), []
+    for rows in in_portions(run, "Finding outliers"):
         away = np.abs(read_rows(run.traces, rows) - usual)
-        # The first sees a trace that is wrong throughout, and the second a short spike.
-        distances[rows] = np.column_stack([np.linalg.norm(away, axis=1), away.max(axis=1)])
-    middle, upper = np.quantile(distances, [0.5, _UPPER_SHARE], axis=0)
+        distances = np.array([np.linalg.norm(away, axis=1), away.max(axis=1)])
+        whole.append(distances[0])
+        peak.append(distances[1])
+        ranked.append(distances[:, random.random(len(rows)) < _RANKED_TRACES / len(run)])
+    middle, upper = np.quantile(np.hstack(ranked), [0.5, _UPPER_SHARE], axis=1)
     deviation = np.maximum((upper - middle) / special.ndtri(_UPPER_SHARE), _LEAST * middle)
-    return np.asarray((distances <= middle + limit * deviation).all(axis=1))
+    return whole, peak, middle + limit * deviation

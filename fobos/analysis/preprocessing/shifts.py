@@ -12,17 +12,22 @@ SHIFTS = "shifts"
 """The column that says how late each trace was."""
 
 
-def shift_doubts(shifts: NDArray[Any], labels: NDArray[Any]) -> list[str]:
-    test = TTest(order=2)
-    test.update(shifts[:, None], labels)
-    result = result_of(test)
-    if not result or min(peak_chance(result, order) for order in (1, 2)) >= PASS_CHANCE:
-        return []
-    fixed, random = (
-        f"{mean:.2f} (deviation {deviation:.2f})"
-        for mean, deviation in zip(result.means.flat, result.deviations.flat, strict=True)
-    )
-    return [
-        f"Alignment treated the classes differently: one was {fixed} samples late and the other "
-        f"{random}. It may have removed a timing leak; test without it."
-    ]
+class ShiftTest:
+    def __init__(self) -> None:
+        self._test = TTest(order=2)
+
+    def update(self, shifts: NDArray[Any], labels: NDArray[Any]) -> None:
+        self._test.update(shifts[:, None], labels)
+
+    def doubts(self) -> list[str]:
+        result = result_of(self._test)
+        if not result or min(peak_chance(result, order) for order in (1, 2)) >= PASS_CHANCE:
+            return []
+        fixed, random = (
+            f"{mean:.2f} (deviation {deviation:.2f})"
+            for mean, deviation in zip(result.means.flat, result.deviations.flat, strict=True)
+        )
+        return [
+            f"Alignment treated the classes differently: one was {fixed} samples late and the "
+            f"other {random}. It may have removed a timing leak; test without it."
+        ]

@@ -6,18 +6,20 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fobos.analysis.health import Health
 from fobos.errors import InputError
 from fobos.progress import progress
 from fobos.store.info import Preprocessing, RunInfo, Step
-from fobos.store.run import BATCH_BYTES, Check, Remarks, Rows, Run
+from fobos.store.run import BATCH_BYTES, RECORDED_ROWS, Check, Rows, Run
 
 AnyRun = TypeVar("AnyRun", bound=Run)
 Indices = NDArray[np.int64]
 Reader = Callable[[Indices, slice], NDArray[Any]]
 """Takes rising rows, and a stretch of samples that is not empty and has both its ends."""
+Numbers = Indices | Rows
+"""What a `Check` is given."""
 
 _WORKING_BYTES = 32  # a value, for the float64 copies that a step makes
+_MOST_ROWS = 1 << 16  # in a portion, since a step also keeps several numbers for each
 _PROBED_VALUES, _FEWEST_PROBED = 1 << 21, 9
 
 
@@ -39,21 +41,19 @@ class _Computed:
             start, stop, step = rest[0].indices(self.shape[1])
             if start < stop and step > 0:
                 stretch, rest = slice(start, stop), [slice(None, None, step), *rest[1:]]
-        if not len(rows):
-            widths = (stretch.stop - stretch.start, *self.shape[2:]) if self.shape[1:] else ()
-            return np.empty((0, *widths), self.dtype)[(slice(None), *rest)]
-        parts = [
-            self._read(rows[top : top + self._portion], stretch)[(slice(None), *rest)]
-            for top in range(0, len(rows), self._portion)
-        ]
-        return (parts[0] if len(parts) == 1 else np.concatenate(parts)).astype(
-            self.dtype, copy=False
-        )
+        widths = (stretch.stop - stretch.start, *self.shape[2:]) if self.shape[1:] else ()
+        within = (slice(None), *rest)
+        values = np.empty((len(rows), *np.empty((0, *widths))[within].shape[1:]), self.dtype)
+        for top in range(0, len(rows), self._portion):
+            some = slice(top, top + self._portion)
+            values[some] = self._read(rows[some], stretch)[within]
+        return values
 
 
 def portion(source: Rows) -> int:
     """How many rows a step may work on at once."""
-    return max(1, BATCH_BYTES // (_WORKING_BYTES * max(1, int(np.prod(source.shape[1:])))))
+    fitting = BATCH_BYTES // (_WORKING_BYTES * max(1, int(np.prod(source.shape[1:]))))
+    return min(max(1, fitting), _MOST_ROWS)
 
 
 def computed(source: Rows, shape: tuple[int, ...], kind: DTypeLike, read: Reader) -> Rows:
@@ -66,16 +66,27 @@ def read_rows(source: Rows, rows: Indices, samples: slice = slice(None)) -> NDAr
     return source[wanted] if source.ndim == 1 else source[wanted, samples]
 
 
-def own_rows(run: Run, recorded_rows: Indices) -> Indices:
-    return np.searchsorted(run.recorded_rows, recorded_rows).astype(np.int64)
+def recorded_numbers(run: Run, rows: Indices) -> Indices:
+    """Those that these rows had before any trace was left out."""
+    return read_rows(run.columns[RECORDED_ROWS], rows) if RECORDED_ROWS in run.columns else rows
 
 
-def in_portions(run: Run, rows: Indices, label: str) -> Iterator[Indices]:
+def in_portions(run: Run, label: str) -> Iterator[Indices]:
     size = portion(run.traces)
-    with progress(label, len(rows)) as reached:
-        for top in range(0, len(rows), size):
-            yield rows[top : top + size]
-            reached(min(top + size, len(rows)))
+    with progress(label, len(run)) as reached:
+        for top in range(0, len(run), size):
+            yield np.arange(top, min(top + size, len(run)))
+            reached(min(top + size, len(run)))
+
+
+def used_portions(run: Run, used: Numbers, label: str) -> Iterator[Indices]:
+    """The run's rows that a later view of it, with those recorded numbers, still has."""
+    taken = 0
+    for rows in in_portions(run, label):
+        numbers, coming = recorded_numbers(run, rows), used[taken : taken + len(rows)]
+        if len(here := coming[coming <= numbers[-1]]):
+            yield rows[np.searchsorted(numbers, here)]
+            taken += len(here)
 
 
 def probe(run: Run, most: int) -> NDArray[np.float64]:
@@ -111,6 +122,10 @@ def recorded(run: Run, step: Step, start: float = 0, stride: float = 1) -> RunIn
     )
 
 
+def with_doubts(info: RunInfo, doubts: list[str]) -> RunInfo:
+    return info.model_copy(update={"doubts": [*info.doubts, *doubts]})
+
+
 def with_traces(
     run: AnyRun,
     info: RunInfo,
@@ -121,25 +136,3 @@ def with_traces(
     """The lab's control is changed too: it must show that a leak would have survived the step."""
     control = {"traces": change(run.control["traces"])} if run.control else {}
     return run.derived(info, {"traces": change(run.traces), **(columns or {})}, control, check)
-
-
-def with_new_values(run: AnyRun, info: RunInfo, change: Callable[[Rows], Rows]) -> AnyRun:
-    """For a step after which clipping no longer shows, and so is looked for in what it read."""
-    channel = info.channel
-    if channel is None or (limits := channel.limits) is None:
-        return with_traces(run, info, change)
-
-    def check(used: Indices) -> Remarks:
-        health = Health(run.samples, limits)
-        for rows in in_portions(run, own_rows(run, used), "Checking the signal"):
-            health.update(read_rows(run.traces, rows))
-        faults = filter(None, [health.clipping(), health.silence()])
-        return Remarks([], [f"Before the {info.steps[-1].name} step: {fault}" for fault in faults])
-
-    unlimited = channel.model_copy(update={"limits": None})
-    return with_traces(run, info.model_copy(update={"channel": unlimited}), change, check)
-
-
-def float_type(source: Rows) -> np.dtype[Any]:
-    """The smallest that holds each of the source's values."""
-    return np.result_type(source.dtype, np.float32)

@@ -1,6 +1,7 @@
 """Some of the traces, or some of the samples."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from fobos.analysis.preprocessing.views import (
     computed,
     read_rows,
     recorded,
+    recorded_numbers,
+    with_doubts,
     with_traces,
 )
 from fobos.errors import InputError
@@ -76,7 +79,9 @@ def trace_window(run: AnyRun, wanted: slice) -> AnyRun:
         text=f"Only traces {chosen.start:,} to {chosen[-1]:,}{steps} are used: "
         f"{len(run) - len(chosen):,} of {len(run):,} are left out.",
     )
-    return keep(run, np.arange(chosen.start, chosen.stop, chosen.step), recorded(run, step))
+    return keep(
+        run, len(chosen), lambda rows: chosen.start + chosen.step * rows, recorded(run, step)
+    )
 
 
 def picked_traces(run: AnyRun, wanted: Any) -> AnyRun:
@@ -92,21 +97,22 @@ def picked_traces(run: AnyRun, wanted: Any) -> AnyRun:
     text = f"{len(chosen):,} of {len(run):,} traces were picked by hand."
     info = recorded(run, Step(name="traces", settings={"picked": len(chosen)}, text=text))
     doubt = f"{text} Such a choice can hide a leak: test the whole run, or a slice of it."
-    return keep(run, chosen, info.model_copy(update={"doubts": [*info.doubts, doubt]}))
+    return keep(run, len(chosen), chosen.take, with_doubts(info, [doubt]))
 
 
-def keep(run: AnyRun, chosen: Indices, info: RunInfo) -> AnyRun:
+def keep(run: AnyRun, count: int, chosen: Callable[[Indices], Indices], info: RunInfo) -> AnyRun:
+    """A view of so many traces. `chosen` turns its rows into the run's."""
+
     def read(source: Rows, rows: Indices, part: slice) -> Any:
-        return read_rows(source, chosen[rows], part)
+        return read_rows(source, chosen(rows), part)
 
     columns = {
         name: computed(
-            source, (len(chosen), *source.shape[1:]), source.dtype, functools.partial(read, source)
+            source, (count, *source.shape[1:]), source.dtype, functools.partial(read, source)
         )
         for name, source in run.columns.items()
     }
-    numbers = run.recorded_rows[chosen]
     columns[RECORDED_ROWS] = computed(
-        run.traces, numbers.shape, numbers.dtype, lambda rows, _: numbers[rows]
+        run.traces, (count,), np.int64, lambda rows, _: recorded_numbers(run, chosen(rows))
     )
     return run.derived(info, columns, {})

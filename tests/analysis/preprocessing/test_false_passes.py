@@ -7,6 +7,7 @@ import pytest
 
 import fobos
 from fobos.report.figures import draw_figures
+from tests.analysis.streams import stored
 from tests.support import ROOT, imported
 
 COUNT, SAMPLES = 600, 200
@@ -89,9 +90,30 @@ def test_outliers_are_counted_and_must_be_few_and_of_both_classes(
     traces[rows[1::2]] *= 2
     run = imported(tmp_path, traces, LABELS)
     with fobos.open(run) as opened:
-        assert set(range(COUNT)) - set(opened.drop_outliers().recorded_rows) == set(rows)
+        assert set(range(COUNT)) - set(opened.drop_outliers().recorded_rows[:]) == set(rows)
     found = judged(cli, run, "--drop-outliers")
     assert found[0] == verdict and words in found[1]
+
+
+@pytest.mark.parametrize("fixed_class", [False, True])
+def test_outliers_must_also_be_of_both_classes_of_a_specific_test(tmp_path, fixed_class):
+    texts = np.column_stack([np.arange(COUNT) % 25, np.arange(COUNT) // 25]).astype(np.uint8)
+    texts[LABELS == 0] *= not fixed_class
+    traces = noise()
+    traces[::25, 77] += 40  # of both labels, but only where byte 0 is even
+
+    def tested(run, byte):
+        test = fobos.specific_ttest(run, lambda data: data["plaintext"], byte=byte, bit=0)
+        return test.verdict, " ".join(test.reasons)
+
+    columns = {"traces": traces, "labels": LABELS.astype(np.uint8), "inputs/plaintext": texts}
+    with fobos.open(stored(tmp_path / "run.h5", columns, fixed_input="a" * fixed_class)) as run:
+        view = run.drop_outliers()[:, 50:]
+        assert fobos.ttest(view).verdict == tested(view, 1)[0] == "no-leakage"
+        verdict, words = tested(view, 0)
+        assert verdict == "inconclusive" and "mostly in one class" in words
+        verdict, words = tested(view.save(tmp_path / "saved.h5").path, 1)
+        assert verdict == "inconclusive" and "saved without its outliers" in words
 
 
 def test_a_class_without_noise_makes_no_outliers_of_the_other(tmp_path):

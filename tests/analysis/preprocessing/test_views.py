@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import signal, stats
 
 import fobos
+from fobos.analysis.preprocessing import spool
 from tests.support import columns, imported
 
 RANDOM = np.random.default_rng(1)
@@ -122,13 +123,34 @@ def test_what_needs_a_rate_says_so(cli, tmp_path):
     cli("ttest --per-cycle mean", run).refused("--cycle-samples")
 
 
-def test_memory_does_not_grow_with_what_a_step_reads(tmp_path, monkeypatch):
+@pytest.mark.parametrize("narrow", [lambda x: x.per_cycle(samples=100), lambda x: x[:, 30:50]])
+def test_memory_does_not_grow_with_what_a_step_reads(tmp_path, monkeypatch, narrow):
     traces = RANDOM.normal(0, 100, (1000, 2000)).astype(np.int16)
     monkeypatch.setattr("fobos.analysis.preprocessing.views.BATCH_BYTES", 1 << 20)
     with fobos.open(imported(tmp_path, traces)) as run:
-        view = run.filter(low_pass=0.1).per_cycle(samples=100)
+        view = narrow(run.filter(low_pass=0.1))
         tracemalloc.start()
         assert view.traces[:].shape == (1000, 20)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < traces.nbytes / 2
+
+
+@given(st.lists(st.sets(st.integers(0, 300_000)).map(sorted), max_size=4))
+def test_a_spool_holds_what_an_array_would(writes):
+    held, expected = spool.Spool(np.int64), np.zeros(300_001, np.int64)
+    for turn, rows in enumerate(np.array(rows, np.int64) for rows in writes):
+        np.testing.assert_array_equal(held.at(rows), expected[rows])
+        expected[rows] = rows + turn + 1
+        held.put(rows, expected[rows])
+    np.testing.assert_array_equal(held.at(np.arange(len(expected))), expected)
+
+
+def test_the_size_of_a_portion_changes_nothing(run, monkeypatch):
+    def prepared():
+        view = run[1::2].align(max_shift=3).drop_outliers(0.5)[2:-1:2]
+        return view.info, {name: rows[:] for name, rows in view.columns.items()}
+
+    whole = prepared()
+    monkeypatch.setattr("fobos.analysis.preprocessing.views._MOST_ROWS", 3)
+    np.testing.assert_equal(prepared(), whole)
