@@ -11,7 +11,7 @@ MEMORY_LIMIT = 2_000_000_000  # bytes, for one statistic
 
 
 def as_traces(traces: ArrayLike) -> NDArray[Any]:
-    if np.ma.is_masked(traces):
+    if type(traces) is not np.ndarray and np.ma.is_masked(traces):  # numpy.ma is slow to load
         raise InputError("the traces have masked values; leave those traces out")
     matrix = np.asarray(traces)
     if matrix.ndim != 2 or matrix.shape[1] == 0:
@@ -39,12 +39,21 @@ def native(traces: NDArray[Any]) -> NDArray[Any]:
 
     Read-only, since numba would otherwise compile each kernel for both kinds of array.
     """
-    kind = traces.dtype.newbyteorder("=")
-    if kind.kind == "f":
-        kind = np.dtype(np.float32 if kind.itemsize <= 4 else np.float64)
-    view = np.require(traces, kind, ["C", "A", "E"]).view()
+    view = np.require(traces, _compiled_type(traces), ["C", "A", "E"]).view()
     view.flags.writeable = False
     return view
+
+
+def sweepable(traces: NDArray[Any]) -> NDArray[Any]:
+    """As `native`, for a sweep, which takes rows wherever they lie."""
+    fits = traces.dtype == _compiled_type(traces) and traces[:1].flags.c_contiguous
+    return traces if fits else native(traces)
+
+
+def _compiled_type(traces: NDArray[Any]) -> np.dtype[Any]:
+    if traces.dtype.kind == "f":
+        return np.dtype(np.float32 if traces.itemsize <= 4 else np.float64)
+    return traces.dtype.newbyteorder("=")
 
 
 def as_classes(values: ArrayLike, traces: int, classes: int) -> NDArray[np.uint16]:

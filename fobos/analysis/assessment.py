@@ -4,19 +4,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fobos.analysis import verdict as rules
 from fobos.analysis.control import judge_control
 from fobos.analysis.evidence import Evidence, result_of
-from fobos.analysis.health import Health
+from fobos.analysis.findings import Findings
 from fobos.analysis.joining import check_joinable
 from fobos.analysis.power_sums import Floats
+from fobos.analysis.reading import durations_of, read
 from fobos.analysis.ttest import TTest, TTestResult
 from fobos.analysis.verdict import OrderVerdict, Verdict
 from fobos.errors import InputError
-from fobos.progress import progress
 from fobos.store.run import Run, Summary
 
 _TOLERATED_CROP = 0.1  # of all samples; trigger jitter costs less
@@ -43,14 +40,13 @@ class Assessment:
 
 
 def assess(runs: Sequence[Run], order: int, threshold: float | None) -> Assessment:
-    if threshold is not None and not 0 < threshold < math.inf:
-        raise InputError(f"the threshold must be a positive number, not {threshold}")
+    _check_threshold(threshold)
     check_joinable(runs)
-    evidence, doubts = _read(runs, order)
+    findings, doubts = read(runs, order)
     for run in runs:
         doubts += filter(None, [*run.info.doubts, _crop_fault(run), _control_fault(run)])
     summaries = [run.summary() for run in runs]
-    return conclude(evidence, summaries, threshold, doubts, _duration_unit(runs[0]))
+    return _conclude(findings, summaries, threshold, doubts, _duration_unit(runs[0]))
 
 
 def conclude(
@@ -61,35 +57,43 @@ def conclude(
     duration_unit: str = "cycles",
 ) -> Assessment:
     """`faults` are what else speaks against a pass."""
-    everything, order, doubts = evidence.whole, evidence.order, list(faults)
-    whole = everything.samples
-    result = result_of(whole)
+    _check_threshold(threshold)
+    return _conclude(Findings.of(evidence), runs, threshold, list(faults), duration_unit)
 
-    if min(whole.counts) < rules.MIN_TRACES:
+
+def _check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 < threshold < math.inf:
+        raise InputError(f"the threshold must be a positive number, not {threshold}")
+
+
+def _conclude(
+    findings: Findings,
+    runs: list[Summary],
+    threshold: float | None,
+    doubts: list[str],
+    duration_unit: str,
+) -> Assessment:
+    order, counts, result = findings.order, findings.counts, findings.result
+    if min(counts) < rules.MIN_TRACES:
         doubts.append(
             f"A pass needs {rules.MIN_TRACES} traces in each class, but there are "
-            f"{whole.counts[0]:,} fixed and {whole.counts[1]:,} random. "
-            + (
-                "Capture more."
-                if min(whole.counts)
-                else "The recipe or the labels give only one class."
-            )
+            f"{counts[0]:,} fixed and {counts[1]:,} random. "
+            + ("Capture more." if min(counts) else "The recipe or the labels give only one class.")
         )
     if result and not result.varies.any():
         doubts.insert(0, "The signal is dead: every trace is the same. Check the probe.")
-    if everything.overruns:  # what lies behind the stored samples was not tested
+    if findings.overruns:  # what lies behind the stored samples was not tested
         cycles = runs[0].info.recorded_cycles(runs[0].samples)
         doubts.append(
-            f"{everything.overruns:,} traces ran longer than the {cycles:.0f} cycles that were "
+            f"{findings.overruns:,} traces ran longer than the {cycles:.0f} cycles that were "
             "recorded. Find out why the core's timing varies so much."
         )
-    timing, timing_reason = _judge_timing(everything.durations, duration_unit)
+    timing, timing_reason = _judge_timing(findings.durations, duration_unit)
 
     if result:
-        both = [tested for half in evidence.halves if (tested := result_of(half.samples))]
         may_pass = not doubts and timing == "no-leakage"
         orders = [
-            rules.judge(tested, result, both if len(both) == 2 else [], threshold, may_pass)
+            rules.judge_order(tested, result, findings.repeated, threshold, may_pass)
             for tested in range(1, order + 1)
         ]
     else:
@@ -99,39 +103,15 @@ def conclude(
         ]
     verdict = rules.worst([timing, *(tested.verdict for tested in orders)])
     reasons = timing_reason + (doubts if verdict == "inconclusive" else [])
-    counts = whole.counts
-    return Assessment(verdict, reasons, orders, *counts, result, evidence.growth, threshold, runs)
-
-
-def _read(runs: Sequence[Run], order: int) -> tuple[Evidence, list[str]]:
-    """With the faults of the signal."""
-    evidence = Evidence(order, sum(len(run) for run in runs))
-    faults: list[str] = []
-    with progress("t-test", evidence.planned) as reached:
-        for run in runs:
-            if run.labels is None:
-                raise InputError(f"{run.path} has no labels; import it again with --labels")
-            limits = run.info.channel.limits if run.info.channel else None
-            health = limits and Health(run.samples, limits)
-            durations = _durations(run)
-            longest = None if run.busy_cycles is None else run.info.recorded_cycles(run.samples)
-            for rows in run.batches():
-                traces = run.traces[rows]
-                own = None if durations is None else durations[rows]
-                evidence.update(traces, run.labels[rows], own, longest)
-                if health:
-                    health.update(traces)
-                reached(len(evidence))
-            if health:
-                faults += filter(None, [health.clipping(), health.silence()])
-    return evidence, faults
+    return Assessment(verdict, reasons, orders, *counts, result, findings.growth, threshold, runs)
 
 
 def _crop_fault(run: Run) -> str | None:
     samples = run.recorded_samples
-    if run.lengths is not None and samples < (1 - _TOLERATED_CROP) * run.lengths.mean():
+    usual = run.columns["lengths"].mean() if "lengths" in run.columns else 0
+    if samples < (1 - _TOLERATED_CROP) * usual:
         return (
-            f"The traces were cropped to {samples:,} of on average {run.lengths.mean():,.0f} "
+            f"The traces were cropped to {samples:,} of on average {usual:,.0f} "
             "samples. Import them again with --min-samples to leave out the short ones."
         )
     return None
@@ -153,18 +133,15 @@ def _control_fault(run: Run) -> str | None:
 
 def judge_timing(run: Run) -> tuple[Verdict, list[str]]:
     """Only that part of an assessment."""
-    test, durations = TTest(order=2), _durations(run)
-    if durations is not None and run.labels is not None:
-        test.update(durations[:, None], run.labels)
+    test, durations = TTest(order=2), durations_of(run)
+    if durations is not None and "labels" in run.columns:
+        for rows in durations.batches():
+            test.update(durations[rows][:, None], run.columns["labels"][rows])
     return _judge_timing(test, _duration_unit(run))
 
 
-def _durations(run: Run) -> NDArray[np.uint32] | None:
-    return run.lengths if run.busy_cycles is None else run.busy_cycles
-
-
 def _duration_unit(run: Run) -> str:
-    return "samples" if run.busy_cycles is None else "cycles"
+    return "cycles" if "busy_cycles" in run.columns else "samples"
 
 
 def _judge_timing(durations: TTest, unit: str) -> tuple[Verdict, list[str]]:

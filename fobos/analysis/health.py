@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.analysis.arrays import native
-from fobos.jit import kernel
+from fobos.analysis.arrays import sweepable
+from fobos.analysis.sweeps import Sweep, compiled_once
 
 TOLERATED = 0.05  # of the traces
 _FEWEST_SAMPLES = 16  # a shorter trace can be flat, or like the last, by chance
+_WIDTH = 32  # samples in one vector
 
 
 class Health:
@@ -19,14 +20,30 @@ class Health:
         self._limits = limits
         self._traces = self._dead = 0
         self._clipped = np.zeros(samples, np.int64)
+        self._last: NDArray[Any] | None = None
 
     def update(self, traces: NDArray[Any]) -> None:
-        traces = native(traces)
-        self._traces += len(traces)
-        if traces.shape[1] >= _FEWEST_SAMPLES:
-            self._dead += _count_dead(traces)
-        low, high = np.array(self._limits, traces.dtype)
-        _count_clipped(traces, low, high, self._clipped)
+        """With the next whole traces."""
+        self.count_clipped(traces)
+        self.count_dead(len(dead_rows(traces, self._last)), among=len(traces))
+        if len(traces):
+            self._last = traces[-1].copy()
+
+    def count_clipped(self, traces: NDArray[Any]) -> None:
+        traces = sweepable(traces)
+        low, high = np.array(self._limits, traces.dtype)[:, None].repeat(traces.shape[1], axis=1)
+        clipped = np.zeros(traces.shape[1], np.uint32)
+        _counting(traces.dtype)(traces, np.arange(len(traces)), low, high, clipped)
+        self._clipped += clipped
+
+    def count_dead(self, dead: int, among: int) -> None:
+        self._dead += dead
+        self._traces += among
+
+    def merge(self, other: "Health", first_sample: int = 0) -> None:
+        """Adds the counts of the other, whose samples begin at that one."""
+        self._clipped[first_sample : first_sample + len(other._clipped)] += other._clipped
+        self.count_dead(other._dead, other._traces)
 
     def clipping(self) -> str | None:
         if self._clipped.max() <= TOLERATED * self._traces:
@@ -46,26 +63,33 @@ class Health:
         )
 
 
-@kernel
-def _count_dead(traces: NDArray[Any]) -> int:
-    dead = 0
-    for row in range(len(traces)):
-        flat, copied = True, row > 0
-        for sample in range(traces.shape[1]):
-            flat &= traces[row, sample] == traces[row, 0]
-            copied &= traces[row, sample] == traces[row - 1, sample]
-            if not (flat or copied):
-                break
-        dead += flat or copied
-    return dead
+def dead_rows(traces: NDArray[Any], before: NDArray[Any] | None) -> NDArray[np.intp]:
+    """Those that are flat, or copies of the trace before."""
+    if traces.shape[1] < _FEWEST_SAMPLES or not len(traces):
+        return np.empty(0, np.intp)
+    dead = np.zeros(len(traces), np.bool_)
+    dead[0] = before is not None and np.array_equal(traces[0], before)
+    dead[_equal_rows(traces, np.broadcast_to(traces[:, :1], traces.shape))] = True
+    dead[1 + _equal_rows(traces[1:], traces[:-1])] = True
+    return np.flatnonzero(dead)
 
 
-@kernel
-def _count_clipped(traces: NDArray[Any], low: Any, high: Any, clipped: NDArray[np.int64]) -> None:
-    for row in range(len(traces)):
-        hits = 0
-        for sample in range(traces.shape[1]):
-            hits |= (traces[row, sample] <= low) | (traces[row, sample] >= high)
-        if hits:  # rare, and looking is quicker than counting
-            for sample in range(traces.shape[1]):
-                clipped[sample] += (traces[row, sample] <= low) | (traces[row, sample] >= high)
+def _equal_rows(ours: NDArray[Any], theirs: NDArray[Any]) -> NDArray[np.intp]:
+    """Live traces differ early, so it compares ever longer stretches of ever fewer."""
+    rows, start = np.flatnonzero(ours[:, 1] == theirs[:, 1]), 0
+    while len(rows) and start < ours.shape[1]:
+        stretch = slice(start, 8 * (start + 1))
+        rows = rows[(ours[rows, stretch] == theirs[rows, stretch]).all(axis=1)]
+        start = stretch.stop
+    return rows
+
+
+@compiled_once
+def _counting(kind: np.dtype[Any]) -> Sweep:
+    def step(builder: Any, value: Any, limits: list[Any], counts: list[Any]) -> list[Any]:
+        compares = {"i": builder.icmp_signed, "u": builder.icmp_unsigned, "f": builder.fcmp_ordered}
+        low = compares[kind.kind]("<=", value, limits[0])
+        high = compares[kind.kind](">=", value, limits[1])
+        return [builder.add(counts[0], builder.zext(builder.or_(low, high), counts[0].type))]
+
+    return Sweep(step, kind, [kind, kind], [np.uint32], _WIDTH)

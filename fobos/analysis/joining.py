@@ -1,16 +1,17 @@
 """Whether several runs may be tested as one."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fobos.errors import InputError
-from fobos.store.run import Run
+from fobos.store.run import BATCH_ROWS, Run
 
 _OVERLAP_TRACES = 16  # so many equal traces in a row are no accident
+_SEARCHED_SAMPLES = 1 << 14  # the rest of a trace is read only where these agree
 
 
 def check_joinable(runs: Sequence[Run]) -> None:
@@ -42,21 +43,38 @@ def _conditions(run: Run) -> dict[str, Any]:
 
 def _shared_rows(run: Run, other: Run) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Some rows of each that had the same numbers when they were recorded."""
-    _, ours, theirs = np.intersect1d(run.recorded_rows, other.recorded_rows, return_indices=True)
-    return ours[:_OVERLAP_TRACES], theirs[:_OVERLAP_TRACES]
+    ours, theirs = run.row_numbers, other.row_numbers
+    our_start = their_start = 0
+    shared = np.empty((2, 0), np.intp)
+    while our_start < len(ours) and their_start < len(theirs) and shared.shape[1] < _OVERLAP_TRACES:
+        some = ours[our_start : our_start + BATCH_ROWS]
+        others = theirs[their_start : their_start + BATCH_ROWS]
+        _, here, there = np.intersect1d(some, others, assume_unique=True, return_indices=True)
+        shared = np.hstack([shared, [our_start + here, their_start + there]])
+        compared = min(some[-1], others[-1])
+        our_start += int(np.searchsorted(some, compared, "right"))
+        their_start += int(np.searchsorted(others, compared, "right"))
+    return shared[0, :_OVERLAP_TRACES], shared[1, :_OVERLAP_TRACES]
 
 
 def _same_rows(run: Run, other: Run) -> bool:
     """Two choices from one recording can overlap without sharing traces in a row."""
     ours, theirs = _shared_rows(run, other)
-    return bool(ours.size) and np.array_equal(run.traces[ours], other.traces[theirs])
+    return bool(ours.size) and _equal(run, other, zip(ours, theirs, strict=True))
 
 
 def _starts_inside(run: Run, other: Run) -> bool:
-    start = run.traces[:_OVERLAP_TRACES]
+    start = run.traces[:_OVERLAP_TRACES, :_SEARCHED_SAMPLES]
     for rows in other.batches() if len(start) else ():
-        traces = other.traces[rows.start : rows.stop + len(start)]
-        for row in np.flatnonzero((traces == start[0]).all(axis=1)):
-            if np.array_equal(traces[row : row + len(start)], start):
+        traces = other.traces[rows.start : rows.stop + len(start) - 1, :_SEARCHED_SAMPLES]
+        places = np.flatnonzero(traces[: max(0, len(traces) - len(start) + 1), 0] == start[0, 0])
+        for step, trace in enumerate(start):
+            places = places[(traces[places + step] == trace).all(axis=1)]
+        for place in rows.start + places:
+            if _equal(run, other, enumerate(range(place, place + len(start)))):
                 return True
     return False
+
+
+def _equal(run: Run, other: Run, rows: Iterable[tuple[int, int]]) -> bool:
+    return all(np.array_equal(run.traces[ours], other.traces[theirs]) for ours, theirs in rows)

@@ -8,9 +8,17 @@ from numpy.typing import NDArray
 
 from fobos.analysis.power_sums import Floats, largest_magnitudes, power_sums
 from fobos.errors import InputError
-from fobos.jit import kernel
 
 _SMALLEST_UNIT = 2.0**-1000
+
+
+class NotFiniteError(InputError):
+    def __init__(self, sample: int) -> None:
+        super().__init__(sample)
+        self.sample = sample
+
+    def __str__(self) -> str:
+        return f"sample {self.sample} holds NaN or infinity"
 
 
 @dataclass(frozen=True)
@@ -29,14 +37,14 @@ class Moments:
 
     @classmethod
     def of(cls, traces: NDArray[Any], rows: NDArray[np.intp], highest: int) -> "Moments":
-        """Of those rows of a C-contiguous matrix in a type that numba knows."""
+        """Of those rows of a matrix that is `sweepable`."""
         unit = np.ones(traces.shape[1])
         if traces.dtype == np.float64:
             largest = np.maximum(largest_magnitudes(traces, rows), _SMALLEST_UNIT)
             unit = np.ldexp(0.5, np.frexp(largest)[1])
-        sums = power_sums(traces, rows, 1 / unit, (0,) * highest)
+        sums = power_sums(traces, rows, 1 / unit, highest)
         if not np.isfinite(sums[0]).all():
-            raise InputError(f"sample {np.isfinite(sums[0]).argmin()} holds NaN or infinity")
+            raise NotFiniteError(int(np.isfinite(sums[0]).argmin()))
         offset = sums[0] / len(rows)
         _recentre(sums, len(rows), offset)
 
@@ -85,11 +93,8 @@ def in_common_unit(first: Moments, second: Moments) -> tuple[Moments, Moments]:
     return first.in_unit(unit), second.in_unit(unit)
 
 
-@kernel
 def _recentre(sums: Floats, count: int, shift: Floats) -> None:
     """Turns sums of x^p into sums of (x - shift)^p, one factor of the product at a time."""
     for factor in range(len(sums)):
         for row in range(len(sums) - 1, factor - 1, -1):
-            for sample in range(sums.shape[1]):
-                lower = sums[row - 1, sample] if row else count
-                sums[row, sample] -= shift[sample] * lower
+            sums[row] -= shift * (sums[row - 1] if row else count)

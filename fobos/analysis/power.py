@@ -12,6 +12,7 @@ from fobos.store.run import Run
 
 _LONG_MESSAGE_SHARE = 0.8  # of the busy cycles that message blocks must take for a quoted figure
 _AC_NEGATIVE_SHARE = 0.25  # a supply current is never negative so often
+_BATCH_VALUES = 1 << 20  # each takes 30 bytes on its way to milliwatts
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,9 @@ def measure_power(run: Run, given: Conversion) -> Power:
     mw_per_unit, base_mw, method = (
         _toggle_scale(run, given) if estimate else _shunt_scale(run, given)
     )
-    chosen = np.ones(len(run), np.bool_) if run.labels is None else run.labels == 1
-    if not chosen.any():
+    labels, busy_cycles = run.columns.get("labels"), run.columns.get("busy_cycles")
+    used = len(run) if labels is None else run.summary().random
+    if not used:
         raise InputError(f"{run.path} has no trace of the random class to take power from")
 
     total, count, negative, peak = 0.0, 0, 0, -math.inf
@@ -65,12 +67,13 @@ def measure_power(run: Run, given: Conversion) -> Power:
         Health(run.samples, limits) if info.channel and (limits := info.channel.limits) else None
     )
     with progress("power", len(run)) as reached:
-        for rows in run.batches():
-            busy = np.broadcast_to(chosen[rows, None], (len(chosen[rows]), run.samples))
-            if run.busy_cycles is not None and info.samples_per_cycle:
-                ends = run.busy_cycles[rows, None] * info.samples_per_cycle
-                busy = busy & (np.arange(run.samples) < ends)
+        for rows in run.traces.batches(_BATCH_VALUES * run.traces.dtype.itemsize):
             traces = run.traces[rows]
+            chosen = np.True_ if labels is None else labels[rows][:, None] == 1
+            busy = np.broadcast_to(chosen, traces.shape)
+            if busy_cycles is not None and info.samples_per_cycle:
+                ends = busy_cycles[rows][:, None] * info.samples_per_cycle
+                busy = busy & (np.arange(run.samples) < ends)
             if health:
                 health.update(traces)
             milliwatts = traces[busy].astype(np.float64) * mw_per_unit + base_mw
@@ -91,7 +94,7 @@ def measure_power(run: Run, given: Conversion) -> Power:
     throughput = given.throughput or info.throughput_mbps
     notes = [method, *_caveats(run, throughput)]
     energy = mean / throughput if throughput else None  # mW / (Mbit/s) = nJ/bit
-    return Power(mean, float(peak), energy, throughput, estimate, int(chosen.sum()), notes)
+    return Power(mean, float(peak), energy, throughput, estimate, used, notes)
 
 
 def _toggle_scale(run: Run, given: Conversion) -> tuple[float, float, str]:
@@ -133,9 +136,9 @@ def _shunt_scale(run: Run, given: Conversion) -> tuple[float, float, str]:
 
 def _caveats(run: Run, throughput: float | None) -> list[str]:
     campaign, caveats = run.info.campaign, []
-    if run.busy_cycles is None:
+    if "busy_cycles" not in run.columns:
         caveats.append("The run has no busy window, so the whole of each trace counts.")
-    if not _is_long_message(run) and run.labels is not None:
+    if not _is_long_message(run) and "labels" in run.columns:
         caveats.append(
             "From the random class of this run. Figures to quote come from long random messages "
             "(capture --recipe power)."
@@ -149,10 +152,10 @@ def _caveats(run: Run, throughput: float | None) -> list[str]:
 
 def _is_long_message(run: Run) -> bool:
     campaign = run.info.campaign
-    if campaign is None or run.busy_cycles is None or not campaign.all_random:
+    if campaign is None or "busy_cycles" not in run.columns or not campaign.all_random:
         return False
     in_message = sum(phase.stop - phase.start for phase in campaign.phases if phase.name == "data")
-    return bool(in_message >= _LONG_MESSAGE_SHARE * run.busy_cycles.mean())
+    return bool(in_message >= _LONG_MESSAGE_SHARE * run.columns["busy_cycles"].mean())
 
 
 def _refuse(given: Conversion, names: tuple[str, ...], because: str) -> None:

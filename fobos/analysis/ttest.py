@@ -1,5 +1,6 @@
 """Welch's t-test at orders 1 to 3 (Schneider and Moradi, CHES 2015), as an accumulator."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fobos.analysis.arrays import as_labels, as_traces, native
+from fobos.analysis.arrays import as_labels, as_traces, sweepable
 from fobos.analysis.moments import Moments, in_common_unit
 from fobos.analysis.power_sums import Floats
 from fobos.analysis.welch import ROUNDING, Welch, welch
@@ -16,8 +17,9 @@ from fobos.jit import map_on_threads
 
 MAX_ORDER = 3
 MIN_CLASS_SIZE = 2  # a variance needs two traces
-# A piece is one job for a thread. Its size is fixed, so results do not depend on the thread count.
-_PIECE_VALUES = 1 << 23
+# One class of a piece is a job for a thread. The size is fixed, so that results do not depend on
+# the thread count.
+_PIECE_VALUES = 1 << 24
 _MIN_PIECE_ROWS = 256
 
 
@@ -73,16 +75,17 @@ class TTest:
         self._check_samples(matrix.shape[1])
         piece_rows = max(_PIECE_VALUES // matrix.shape[1], _MIN_PIECE_ROWS)
 
-        def measure(top: int) -> dict[int, Moments]:
-            piece = native(matrix[top : top + piece_rows])
-            return {
-                label: Moments.of(piece, rows, 2 * self.order)
-                for label in (0, 1)
-                if len(rows := np.flatnonzero(classes[top : top + piece_rows] == label))
-            }
+        def measure(job: tuple[int, int]) -> dict[int, Moments]:
+            top, label = job
+            piece = matrix[top : top + piece_rows]
+            rows = np.flatnonzero(classes[top : top + piece_rows] == label)
+            if not len(rows):
+                return {}
+            return {label: Moments.of(sweepable(piece), rows, 2 * self.order)}
 
-        for piece in map_on_threads(measure, range(0, len(matrix), piece_rows)):
-            self._add(piece)
+        jobs = itertools.product(range(0, len(matrix), piece_rows), (0, 1))
+        for measured in map_on_threads(measure, jobs):
+            self._add(measured)
 
     def merge(self, other: "TTest") -> None:
         """Adds the traces that the other has seen."""
@@ -173,7 +176,8 @@ def _skewness(moments: Moments) -> tuple[Floats, Floats, Floats]:
     """
     varies = moments.central(2) > 0
     deviation = np.sqrt(np.where(varies, moments.central(2), 1.0))
-    skew, m4, m5, m6 = (moments.central(power) / deviation**power for power in (3, 4, 5, 6))
+    powers = np.cumprod(np.broadcast_to(deviation, (6, len(deviation))), axis=0)
+    skew, m4, m5, m6 = (moments.central(power) / powers[power - 1] for power in (3, 4, 5, 6))
     usual = m6 - skew**2
     exact = m6 - 3 * skew * m5 + (2.25 * skew**2 - 6) * m4 + 8.75 * skew**2 + 9
     return skew, usual, np.maximum(usual, exact * varies)

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
-from scipy import special
+from numpy.typing import NDArray
 
 from fobos.analysis.chances import chance_among, rarest_chance, single_chance
+from fobos.analysis.student import smallest_tail
 from fobos.analysis.ttest import TTestResult
 
 Verdict = Literal["leakage", "no-leakage", "inconclusive"]
@@ -40,7 +42,7 @@ class OrderVerdict:
 
 def peak_chance(result: TTestResult, order: int, confirmed: bool = False) -> float:
     t = np.abs((result.confirmed_t if confirmed else result.cautious_t)[order - 1])
-    single = float(2 * special.stdtr(result.degrees_of_freedom[order - 1], -t).min())
+    single = smallest_tail(t, result.degrees_of_freedom[order - 1])
     return chance_among(max(single, rarest_chance(*result.counts)), result.t.size)
 
 
@@ -52,6 +54,17 @@ def judge(
     may_pass: bool,
 ) -> OrderVerdict:
     """`halves` are the tests of the first and the second half of the traces, or empty."""
+    return judge_order(order, result, in_both_halves(result, halves), threshold, may_pass)
+
+
+def judge_order(
+    order: int,
+    result: TTestResult,
+    repeated: NDArray[np.bool_],
+    threshold: float | None,
+    may_pass: bool,
+) -> OrderVerdict:
+    """`repeated` is what `in_both_halves` gives."""
     t = result.t[order - 1]
     sample = int(np.abs(t).argmax())
     height, chance = abs(t[sample]), peak_chance(result, order)
@@ -68,9 +81,9 @@ def judge(
         reason = f"{peak}, {side} the chosen threshold of {threshold:g}."
     elif peak_chance(result, order, confirmed=True) < LEAK_CHANCE:
         verdict, reason = "leakage", f"{peak}; {odds}."
-    elif (repeated := _in_both_halves(order, result, halves)) is not None:
-        verdict = "leakage"
-        reason = f"{peak}. Sample {repeated} is beyond {THRESHOLD} in both halves, with one sign."
+    elif repeated[order - 1].any():
+        verdict, twice = "leakage", repeated[order - 1].argmax()
+        reason = f"{peak}. Sample {twice} is beyond {THRESHOLD} in both halves, with one sign."
     elif height <= THRESHOLD:
         verdict, reason = "no-leakage", f"{peak}, within {THRESHOLD}."
     elif chance >= PASS_CHANCE:
@@ -94,17 +107,17 @@ def smallest_effect(result: TTestResult, threshold: float | None) -> float:
     """The difference of means, in standard deviations, that 95 % of such runs would not pass."""
     if threshold is None:
         single = single_chance(PASS_CHANCE, result.t.size)
-        threshold = max(THRESHOLD, -special.ndtri(single / 2))
+        threshold = max(THRESHOLD, -NormalDist().inv_cdf(single / 2))
     fixed, random = result.counts
-    return float(threshold + special.ndtri(DETECTION_RATE)) * math.sqrt(1 / fixed + 1 / random)
+    return (threshold + NormalDist().inv_cdf(DETECTION_RATE)) * math.sqrt(1 / fixed + 1 / random)
 
 
-def _in_both_halves(order: int, result: TTestResult, halves: Sequence[TTestResult]) -> int | None:
-    if not halves or min(result.counts) < MIN_TRACES:
-        return None
-    t = np.array([half.confirmed_t[order - 1] for half in halves])
-    repeated = np.flatnonzero((t > THRESHOLD).all(axis=0) | (t < -THRESHOLD).all(axis=0))
-    return int(repeated[0]) if repeated.size else None
+def in_both_halves(result: TTestResult, halves: Sequence[TTestResult]) -> NDArray[np.bool_]:
+    """Orders x samples: where both are beyond the threshold, with one sign."""
+    if len(halves) < 2 or min(result.counts) < MIN_TRACES:
+        return np.zeros(result.t.shape, np.bool_)
+    t = np.array([half.confirmed_t for half in halves])
+    return np.asarray((t > THRESHOLD).all(axis=0) | (t < -THRESHOLD).all(axis=0))
 
 
 def chance_in_words(chance: float) -> str:

@@ -8,27 +8,48 @@ from typing import TYPE_CHECKING
 
 from fobos.analysis.assessment import Assessment, assess
 from fobos.analysis.power import Conversion, measure_power
+from fobos.analysis.ttest import TTest
 from fobos.api.arguments import checked
 from fobos.api.display import Shown
 from fobos.api.opening import RunLike, opened
 from fobos.api.results import ShownAssessment, ShownPower
 from fobos.errors import InputError
-from fobos.files import refuse_existing, replacing
+from fobos.outputs import refuse_existing, write_files
 from fobos.report.files import FORMATS, figure_names, is_report
 from fobos.store.run import Run
+from fobos.workers import on_cluster
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @checked
-def ttest(*runs: RunLike, order: int = 1, threshold: float | None = None) -> ShownAssessment:
-    """Tests the runs as one, at orders 1 to `order`."""
+def ttest(
+    *runs: RunLike, order: int = 1, threshold: float | None = None, scheduler: str | None = None
+) -> ShownAssessment:
+    """Tests the runs as one, at orders 1 to `order`; with `scheduler`, on a Dask cluster.
+
+    The folder of `fobos.assess` gives its verdict again, at all the orders that it holds.
+    """
     if not runs:
         raise InputError("there is no run to test")
+    if len(runs) == 1 and not isinstance(runs[0], Run) and Path(runs[0]).is_dir():
+        return ShownAssessment.of(_stored(Path(runs[0]), order, threshold))
     with ExitStack() as stack:
         sources = [stack.enter_context(opened(run)) for run in runs]
-        return ShownAssessment.of(assess(sources, order, threshold))
+        with on_cluster(scheduler):
+            return ShownAssessment.of(assess(sources, order, threshold))
+
+
+def _stored(folder: Path, order: int, threshold: float | None) -> Assessment:
+    from fobos.capture.checkpoints import stored_assessment  # the simulator is slow to load
+
+    stored = stored_assessment(folder, threshold)
+    if TTest(order).order > len(stored.orders):
+        raise InputError(
+            f"{folder} holds no order above {len(stored.orders)}; assess again with --order {order}"
+        )
+    return stored
 
 
 @checked
@@ -53,7 +74,7 @@ def power(
 
 def _refuse_distorted(run: Run) -> None:
     """A window of samples is right only where it is the one way to say when the core is busy."""
-    harmless = {"traces", "samples"} if run.busy_cycles is None else {"traces"}
+    harmless = {"traces"} if "busy_cycles" in run.columns else {"traces", "samples"}
     for step in run.unchecked_info.steps:
         if step.name not in harmless:
             raise InputError(
@@ -83,9 +104,7 @@ def write_report(result: Shown | Assessment, path: str | Path, force: bool = Fal
     """One HTML file that needs nothing else. Unless forced, it replaces only an earlier report."""
     path, shown = Path(path), _shown(result)
     check_report(path, shown.run_files(), force)
-    page = shown.page()
-    with replacing(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+    write_files({path: shown.page().encode()})
     return path
 
 
@@ -98,8 +117,7 @@ def write_figures(
     files = {Path(folder, f"{name}.{format}"): figure for name, figure in figures.items()}
     for path in files:
         refuse_existing(path, force)
-    for path, figure in files.items():
-        write_figure(figure, path)
+    _write_figures(files)
     return list(files)
 
 
@@ -109,7 +127,10 @@ def check_format(format: str) -> None:
 
 
 def write_figure(figure: "Figure", path: Path) -> None:
+    _write_figures({path: figure})
+
+
+def _write_figures(files: dict[Path, "Figure"]) -> None:
     from fobos.report.figures import export
 
-    with replacing(path) as draft:
-        draft.write_bytes(export(figure, path.suffix.removeprefix(".")))
+    write_files({path: export(one, path.suffix.removeprefix(".")) for path, one in files.items()})

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator
 
-from fobos.analysis.preprocessing import filters, outliers, windows
+from fobos.analysis.preprocessing import windows
 from fobos.analysis.ttest import MAX_ORDER
 from fobos.api.arguments import checked
 from fobos.api.display import Card, Shown
@@ -42,6 +42,8 @@ Order = Annotated[int, Field(ge=1, le=MAX_ORDER)]
 class OpenRun(Shown, Run):
     """Each step gives a lazy view, and leaves this run and its file as they are."""
 
+    # The steps are imported on use, since numba and scipy are slow to load.
+
     def __getitem__(self, key: Any) -> Self:
         """run[traces] or run[traces, samples]"""
         traces, samples = key if isinstance(key, tuple) and len(key) == 2 else (key, slice(None))
@@ -53,7 +55,7 @@ class OpenRun(Shown, Run):
         self, window: Window = None, *, max_shift: int | None = None, reference: Run | None = None
     ) -> Self:
         """Onto the first trace of `reference`, by default this run, matching in that window."""
-        from fobos.analysis.preprocessing import alignment  # scipy's FFT is slow to load
+        from fobos.analysis.preprocessing import alignment
 
         onto = self if reference is None else reference
         return alignment.align(self, _window(window), max_shift, onto)
@@ -61,6 +63,8 @@ class OpenRun(Shown, Run):
     @checked
     def filter(self, *, low_pass: float | None = None, high_pass: float | None = None) -> Self:
         """In hertz; a value under 0.5 is a share of the sample rate."""
+        from fobos.analysis.preprocessing import filters
+
         return filters.band_filter(self, low_pass, high_pass)
 
     @checked
@@ -68,11 +72,15 @@ class OpenRun(Shown, Run):
         self, value: Literal["mean", "max", "min"] = "mean", *, samples: float | None = None
     ) -> Self:
         """One value a clock cycle. The `samples` in a cycle come from the run unless given."""
+        from fobos.analysis.preprocessing import filters
+
         return filters.per_cycle(self, value, samples)
 
     @checked
     def drop_outliers(self, limit: float = 6) -> Self:
         """Without the traces that lie over `limit` deviations further out than the median one."""
+        from fobos.analysis.preprocessing import outliers
+
         return outliers.drop_outliers(self, limit)
 
     @checked

@@ -3,21 +3,22 @@
 import copy
 import functools
 import json
-import os
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
-import h5py
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fobos.errors import InputError
 from fobos.files import validate
 from fobos.store.info import FORMAT, FORMAT_VERSION, RunInfo
+from fobos.store.run_file import RunFile, Stored
 
 BATCH_BYTES = 1 << 26
+BATCH_ROWS = 1 << 18  # short traces come with inputs and indices that are larger than they are
 COUNT_TYPE = "<i8"
 CONTROL = "control"
 RECORDED_ROWS = "recorded_rows"
@@ -36,7 +37,7 @@ class Rows:
     @property
     def offset(self) -> int | None:
         """Of the first row, in bytes from the start of the file; None if rows are in chunks."""
-        return cast(int | None, self._dataset.id.get_offset())
+        return cast(int | None, self._dataset.offset)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -45,8 +46,6 @@ class Rows:
         return np.asarray(self[:], dtype)
 
     def __getitem__(self, key: Any) -> NDArray[Any]:
-        if not self._dataset:
-            raise InputError("the run is closed; read its rows inside the `with` block")
         rows, *rest = key if isinstance(key, tuple) and key else (key,)
         if rows is Ellipsis:
             rows, rest = slice(None), [Ellipsis, *rest]
@@ -55,15 +54,54 @@ class Rows:
         elif isinstance(rows, slice) and (rows.step or 1) > 0:
             values = self._dataset[(slice(*rows.indices(len(self))), *rest)]
         else:  # HDF5 reads rows in rising order, and each only once
-            rising, order = np.unique(np.arange(len(self))[rows], return_inverse=True)
+            rising, order = np.unique(self._numbers(rows), return_inverse=True)
             values = self._scattered(rising, rest)[order]
         return cast(NDArray[Any], values)
+
+    def borrow(self, rows: range, samples: slice) -> NDArray[Any]:
+        """Consecutive traces, to be read at once and dropped: they may be the file's own pages."""
+        rows = range(len(self))[rows.start : rows.stop]
+        whole = samples.indices(self.shape[1]) == (0, self.shape[1], 1)
+        mapped = self._dataset.mapped(rows) if whole and isinstance(self._dataset, Stored) else None
+        return self[rows.start : rows.stop, samples] if mapped is None else mapped
+
+    def batches(self, size: int = BATCH_BYTES) -> Iterator[slice]:
+        """Rows in portions of at most so many bytes, or of one row."""
+        row_bytes = max(1, math.prod(self.shape[1:]) * self.dtype.itemsize)
+        step = min(max(1, size // row_bytes), BATCH_ROWS)
+        return (slice(start, min(start + step, len(self))) for start in range(0, len(self), step))
+
+    def mean(self) -> float:
+        """0 without rows."""
+        total = sum(self[rows].sum(dtype=np.float64) for rows in self.batches())
+        return float(total / max(1, math.prod(self.shape)))
+
+    def _numbers(self, rows: Any) -> NDArray[np.intp]:
+        if isinstance(rows, slice):
+            return np.arange(*rows.indices(len(self)))
+        # Numpy checks the index, on an array that takes no room.
+        np.broadcast_to(np.False_, len(self))[rows]
+        chosen = np.asarray(rows)
+        if chosen.dtype == np.bool_:
+            return np.flatnonzero(chosen)
+        return chosen.astype(np.intp) % max(1, len(self))
 
     def _scattered(self, rising: NDArray[np.intp], rest: list[Any]) -> Any:
         # HDF5 is slow to pick many single rows, so those that lie close are read in one piece.
         if len(rising) and rising[-1] - rising[0] < _DENSE * len(rising):
             return self._dataset[(slice(rising[0], rising[-1] + 1), *rest)][rising - rising[0]]
         return self._dataset[(rising, *rest)]
+
+
+class _Counting:
+    """Stands in for a dataset in which each row holds its own number."""
+
+    def __init__(self, count: int) -> None:
+        self.shape, self.dtype = (count,), np.dtype(np.int64)
+
+    def __getitem__(self, key: tuple[Any, ...]) -> Any:
+        rows = np.arange(*key[0].indices(*self.shape)) if isinstance(key[0], slice) else key[0]
+        return np.asarray(rows, self.dtype)[()]
 
 
 @dataclass(frozen=True)
@@ -88,17 +126,20 @@ class Remarks(NamedTuple):
     doubts: list[str]
 
 
-Check = Callable[[NDArray[np.int64]], Remarks]
+Check = Callable[[Rows], Remarks]
 """What a step has to say about the traces, given by their recorded rows, that are used at last."""
 
 
 class Run:
     """A run file, or a preprocessed view of one. Closing either closes both."""
 
+    outliers: tuple["Run", ...] = ()
+    """The traces that each drop_outliers step of this view left out."""
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self._checks: tuple[Check, ...] = ()
-        self._file = _open(self.path)
+        self._file = RunFile(self.path)
         try:
             self._read_header()
         except BaseException:
@@ -106,7 +147,8 @@ class Run:
             raise
 
     def _read_header(self) -> None:
-        attributes = self._file.attrs
+        file = self._file.hdf5
+        attributes = file.attrs
         if str(attributes.get("format")) != FORMAT:
             raise InputError(f"{self.path} is an HDF5 file, but not a fobos run")
         try:
@@ -117,29 +159,30 @@ class Run:
                 )
             self.unchecked_info = validate(RunInfo, json.loads(attributes["info"]), str(self.path))
             """As `info`, without the remarks that take a pass over the traces to find."""
-            count = int(self._file["committed"][()])
-            self.count_offset: int = self._file["committed"].id.get_offset()
-            self.planned, self.samples = self._file["traces"].shape
+            count = self._file.count = int(file["committed"][()])
+            self.count_offset: int = file["committed"].id.get_offset()
+            self.planned, self.samples = file["traces"].shape
         except (KeyError, json.JSONDecodeError) as error:
             raise InputError(f"{self.path} is damaged: {error}") from None
 
         names: list[str] = []
-        self._file.visit(names.append)
+        file.visit(names.append)
         self.columns: dict[str, Rows] = {}
         """Everything that has a row for each trace, by its path in the file."""
         self.control: dict[str, Rows] = {}
         """A lab run's proof that the bench could see: `traces` and `labels`."""
         for name in names:
-            dataset = self._file[name]
+            dataset = file[name]
             if name.startswith(f"{CONTROL}/"):
-                self.control[name.removeprefix(f"{CONTROL}/")] = Rows(dataset, len(dataset))
+                stored = Stored(self._file, name)
+                self.control[name.removeprefix(f"{CONTROL}/")] = Rows(stored, len(dataset))
             elif shape := getattr(dataset, "shape", ()):
                 if shape[0] != self.planned or not 0 <= count <= self.planned:
                     raise InputError(
                         f"{self.path} is damaged: {name} has {shape[0]:,} rows, "
                         f"for {count:,} of {self.planned:,} traces"
                     )
-                self.columns[name] = Rows(dataset, count)
+                self.columns[name] = Rows(Stored(self._file, name), count)
         self.traces = self.columns["traces"]
 
     def derived(
@@ -164,7 +207,7 @@ class Run:
     def info(self) -> RunInfo:
         notes, doubts = self.unchecked_info.notes, self.unchecked_info.doubts
         for check in self._checks:
-            found = check(self.recorded_rows)
+            found = check(self.row_numbers)
             notes, doubts = notes + found.notes, doubts + found.doubts
         return self.unchecked_info.model_copy(update={"notes": notes, "doubts": doubts})
 
@@ -175,10 +218,14 @@ class Run:
         return done.recorded_samples if done else self.samples
 
     @property
+    def row_numbers(self) -> Rows:
+        """The number that each trace had before any was left out. They rise."""
+        return self.columns.get(RECORDED_ROWS, Rows(_Counting(len(self)), len(self)))
+
+    @property
     def recorded_rows(self) -> NDArray[np.int64]:
-        """The number that each trace had before any was left out."""
-        rows = self._whole(RECORDED_ROWS)
-        return np.arange(len(self), dtype=np.int64) if rows is None else rows
+        """All of `row_numbers`. Like `labels` it takes memory for each trace; `columns` do not."""
+        return self.row_numbers[:]
 
     @functools.cached_property
     def labels(self) -> NDArray[np.uint8] | None:
@@ -199,11 +246,12 @@ class Run:
 
     def batches(self) -> Iterator[slice]:
         """Rows in portions that fit in memory."""
-        step = max(1, BATCH_BYTES // (self.samples * self.traces.dtype.itemsize))
-        return (slice(start, min(start + step, len(self))) for start in range(0, len(self), step))
+        return self.traces.batches()
 
     def summary(self, checked: bool = True) -> Summary:
-        random = None if self.labels is None else int(np.count_nonzero(self.labels))
+        random = None
+        if (labels := self.columns.get("labels")) is not None:
+            random = sum(int(np.count_nonzero(labels[rows])) for rows in labels.batches())
         fixed = None if random is None else len(self) - random
         kind = self.traces.dtype.name
         info = self.info if checked else self.unchecked_info
@@ -220,22 +268,6 @@ class Run:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _open(path: Path) -> Any:
-    if not path.is_file():
-        raise InputError(
-            f"{path} {'is a folder, not a run' if path.exists() else 'does not exist'}"
-        )
-    if not h5py.is_hdf5(path):
-        raise InputError(f"{path} is not a run file; fobos import makes one from other formats")
-    # Handles on one file share HDF5's read-ahead, which would go stale as a capture adds rows.
-    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
-    access.set_sieve_buf_size(0)
-    try:
-        return h5py.File(h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDONLY, access))
-    except OSError as error:
-        raise InputError(f"{path} is damaged: {error}") from None
 
 
 def read_summary(path: str | Path) -> Summary:

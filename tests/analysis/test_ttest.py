@@ -74,8 +74,8 @@ def test_any_batches_and_merges_agree_with_scipy(seed, samples, cuts):
 
 
 def test_work_split_between_threads_agrees_with_scipy():
-    traces, labels = skewed(3, traces=2100, samples=9000)
-    traces = traces.astype(np.int16)
+    traces, labels = skewed(3, traces=2100, samples=18)
+    traces = np.tile(traces.astype(np.int16), 501)
     expected = scipy_t(traces[:, ::500], labels)
     np.testing.assert_allclose(t_of(traces, labels)[:, ::500], expected, atol=1e-9)
 

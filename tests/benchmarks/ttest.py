@@ -1,16 +1,16 @@
-"""The t-test in memory, against SCALib with the same number of threads."""
+"""The t-test in memory, against SCALib and against merely reading, all with the same threads."""
 
-import statistics
-import time
+from functools import partial
 
 import numpy as np
 import scalib.config
 import scalib.metrics
 
 from fobos.analysis import TTest
-from fobos.jit import thread_count
+from fobos.jit import map_on_threads, thread_count
+from tests.benchmarks.pairs import speed_ratio
 
-TRACES, SAMPLES, PAIRS = 40_000, 10_000, 5
+TRACES, SAMPLES = 40_000, 10_000
 
 
 def ours(traces, labels, order):
@@ -26,22 +26,25 @@ def theirs(traces, labels, order):
         return test.get_ttest()
 
 
-def timed(function, *arguments):
-    start = time.perf_counter()
-    result = function(*arguments)
-    return time.perf_counter() - start, result
+def merely_read(traces):
+    return max(map_on_threads(np.max, np.array_split(traces, thread_count())))
 
 
-def ratios():
+def check(our_t, their_t):
+    # SCALib divides variances by n, and we by n - 1.
+    np.testing.assert_allclose(our_t, their_t * (1 - 2 / TRACES) ** 0.5, atol=1e-8)
+
+
+def check_read(_, highest):
+    assert highest == 1999
+
+
+def figures():
     random = np.random.default_rng(1)
     traces = random.integers(-2000, 2000, (TRACES, SAMPLES), np.int16)
     labels = random.permutation(np.arange(TRACES, dtype=np.uint16) % 2)
     for order in 1, 2, 3:
-        pairs = []
-        for _ in range(1 + PAIRS):  # the first warms both up
-            our_time, our_t = timed(ours, traces, labels, order)
-            their_time, their_t = timed(theirs, traces, labels, order)
-            # SCALib divides variances by n, and we by n - 1.
-            np.testing.assert_allclose(our_t, their_t * (1 - 2 / TRACES) ** 0.5, atol=1e-8)
-            pairs.append(their_time / our_time)
-        yield f"ttest_order{order}", statistics.median(pairs[1:])
+        test, peer = (partial(one, traces, labels, order) for one in (ours, theirs))
+        yield f"ttest_order{order}", speed_ratio(test, peer, check)
+        share = speed_ratio(test, partial(merely_read, traces), check_read)
+        yield f"ttest_order{order}_read_share", share

@@ -1,0 +1,136 @@
+"""Reading runs for a t-test, as jobs for threads or a cluster, in bounded memory.
+
+Long traces are read in stripes of samples, one after the other, since the accumulators of a whole
+trace take many times the room of its result. The sizes here are fixed, so that the result does
+not depend on where the jobs ran.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from fobos.analysis.evidence import Evidence, Part
+from fobos.analysis.findings import Findings
+from fobos.analysis.health import Health, dead_rows
+from fobos.analysis.moments import NotFiniteError
+from fobos.analysis.ttest import TTest
+from fobos.errors import InputError
+from fobos.progress import progress
+from fobos.store.run import BATCH_ROWS, Rows, Run
+from fobos.workers import in_batches, spread
+
+_STRIPE_SAMPLES = 1 << 15
+_BLOCK_BYTES = 1 << 24  # what a job holds at once; a processor's last cache holds about as much
+_JOB_BLOCKS = 8  # so that a job outweighs the sending of its result
+
+
+class _Piece(NamedTuple):
+    run: int
+    rows: range
+    samples: slice
+
+
+@dataclass(frozen=True)
+class _Source:
+    """What a job needs of a run."""
+
+    traces: Rows
+    labels: Rows
+    durations: Rows | None
+    longest: float | None
+    limits: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, run: Run) -> "_Source":
+        if "labels" not in run.columns:
+            raise InputError(f"{run.path} has no labels; import it again with --labels")
+        info = run.info
+        longest = info.recorded_cycles(run.samples) if "busy_cycles" in run.columns else None
+        limits = info.channel.limits if info.channel else None
+        return cls(run.traces, run.columns["labels"], durations_of(run), longest, limits)
+
+    def block_rows(self, samples: slice) -> int:
+        row_bytes = (samples.stop - samples.start) * self.traces.dtype.itemsize
+        return min(BATCH_ROWS, _BLOCK_BYTES // row_bytes)
+
+    def measure(self, order: int, rows: range, samples: slice) -> tuple[Part, Health | None]:
+        """What concerns whole traces is counted with the first stripe."""
+        part, is_first = Part(TTest(order)), samples.start == 0
+        health = self.limits and Health(samples.stop - samples.start, self.limits)
+        for block in in_batches(rows, self.block_rows(samples)):
+            lead = int(bool(health) and is_first and block.start > 0)  # the trace before them
+            read = self.traces.borrow(range(block.start - lead, block.stop), samples)
+            traces, own = read[lead:], slice(block.start, block.stop)
+            durations = self.durations[own] if is_first and self.durations is not None else None
+            try:
+                part += Part.of(order, traces, self.labels[own], durations, self.longest)
+            except NotFiniteError as error:
+                raise NotFiniteError(samples.start + error.sample) from None
+            if health:
+                health.count_clipped(traces)
+                if is_first:
+                    dead = self._dead(block, traces, read[0] if lead else None)
+                    health.count_dead(dead, among=len(block))
+        return part, health
+
+    def _dead(self, rows: range, stripe: NDArray[Any], before: NDArray[Any] | None) -> int:
+        suspects = dead_rows(stripe, before)
+        if stripe.shape[1] == self.traces.shape[1]:
+            return len(suspects)
+        pairs = (self.traces[max(row - 1, 0) : row + 1] for row in rows.start + suspects)
+        return sum(len(pair) - 1 in dead_rows(pair, None) for pair in pairs)
+
+
+def durations_of(run: Run) -> Rows | None:
+    return run.columns.get("busy_cycles", run.columns.get("lengths"))
+
+
+def read(runs: Sequence[Run], order: int) -> tuple[Findings, list[str]]:
+    """Of runs that may be joined, with the faults of their signals."""
+    order, samples = TTest(order).order, runs[0].samples
+    sources = [_Source.of(run) for run in runs]
+    healths = [source.limits and Health(samples, source.limits) for source in sources]
+    planned, stripes = sum(map(len, runs)), _stripes(samples)
+    pieces = (piece for stripe in stripes for piece in _pieces(sources, stripe))
+    measured = spread(functools.partial(_measure, sources, order), pieces)
+
+    with progress("t-test", planned) as reached, closing(measured):
+        for done, stripe in enumerate(stripes):
+            evidence = Evidence(order, planned)
+            while len(evidence) < planned:
+                run, part, seen = next(measured)
+                evidence.add(part)
+                if seen and (health := healths[run]):
+                    health.merge(seen, stripe.start)
+                reached((done * planned + len(evidence)) // len(stripes))
+            found = Findings.of(evidence)
+            if not done:
+                findings = found.widened(samples)
+            findings.fill(stripe, found)
+    faults = [fault for one in healths if one for fault in (one.clipping(), one.silence()) if fault]
+    return findings, faults
+
+
+def _stripes(samples: int) -> list[slice]:
+    count = -(-samples // _STRIPE_SAMPLES)
+    ends = (samples * index // count for index in range(count + 1))
+    return [slice(start, stop) for start, stop in itertools.pairwise(ends)]
+
+
+def _pieces(sources: list[_Source], samples: slice) -> Iterator[_Piece]:
+    planned, first = sum(len(source.traces) for source in sources), 0
+    for index, source in enumerate(sources):
+        for cut in Evidence.cuts(planned, range(first, first + len(source.traces))):
+            rows = range(cut.start - first, cut.stop - first)
+            for some in in_batches(rows, _JOB_BLOCKS * source.block_rows(samples)):
+                yield _Piece(index, some, samples)
+        first += len(source.traces)
+
+
+def _measure(sources: list[_Source], order: int, piece: _Piece) -> tuple[int, Part, Health | None]:
+    return piece.run, *sources[piece.run].measure(order, piece.rows, piece.samples)
