@@ -1,5 +1,7 @@
 """AES-128 (FIPS 197). Byte 4c + r of a block is row r of column c."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fobos.ciphers.model import BlockCipher, Bytes
@@ -10,13 +12,14 @@ SHIFT_ROWS = np.array([(index + 4 * (index % 4)) % 16 for index in range(16)])
 
 
 def _double(values: Bytes) -> Bytes:
-    return np.asarray(values << np.uint8(1) ^ (values >> np.uint8(7)) * np.uint8(0x1B))
+    return np.asarray(values * np.uint8(2) ^ (values >> np.uint8(7)) * np.uint8(0x1B))
 
 
 def _sbox() -> Bytes:
     powers = np.ones(255, np.uint8)  # of the generator x + 1
     for exponent in range(1, 255):
-        powers[exponent] = powers[exponent - 1] ^ _double(powers[exponent - 1])
+        previous = powers[exponent - 1 : exponent]
+        powers[exponent : exponent + 1] = previous ^ _double(previous)
     inverse = np.zeros(256, np.uint8)
     inverse[powers] = powers[-np.arange(255)]
     rotations = [inverse << np.uint8(turn) | inverse >> np.uint8(8 - turn) for turn in range(5)]
@@ -26,40 +29,58 @@ def _sbox() -> Bytes:
 SBOX = _sbox()
 INVERSE_SBOX = np.argsort(SBOX).astype(np.uint8)
 _ROUND_CONSTANTS = np.frombuffer(bytes.fromhex("01020408102040801b36"), np.uint8)
+_NEXT_ROW = [1, 2, 3, 0]
+
+# Within this module a block is columns x rows x traces, so that each step works on long runs.
+
+
+def _as_columns(blocks: Bytes) -> Bytes:
+    return blocks.T.copy().reshape(4, 4, len(blocks))
+
+
+def _as_blocks(columns: Bytes) -> Bytes:
+    return columns.reshape(16, columns.shape[2]).T.copy()
 
 
 def round_keys(key: Bytes) -> Bytes:
     """11 x traces x 16."""
-    keys = [key.reshape(-1, 4, 4)]
+    return np.stack([_as_blocks(one) for one in _schedule(key)])
+
+
+def _schedule(key: Bytes) -> Iterator[Bytes]:
+    yield (words := _as_columns(key))
     for constant in _ROUND_CONSTANTS:
-        mixed = _key_core(keys[-1][:, 3], constant)
-        keys.append(np.bitwise_xor.accumulate(keys[-1], axis=1) ^ mixed[:, None])
-    return np.stack(keys).reshape(ROUNDS + 1, -1, 16)
+        words = words.copy()
+        words[0] ^= _key_core(words[3], constant)
+        for column in 1, 2, 3:
+            words[column] ^= words[column - 1]
+        yield words
 
 
 def key_from_last_round(last_key: Bytes) -> Bytes:
-    words = last_key.reshape(-1, 4, 4).copy()
+    words = _as_columns(last_key)
     for constant in _ROUND_CONSTANTS[::-1]:
-        words[:, 1:] = words[:, 1:] ^ words[:, :-1]
-        words[:, 0] ^= _key_core(words[:, 3], constant)
-    return words.reshape(-1, 16)
+        words[1:] = words[1:] ^ words[:-1]
+        words[0] ^= _key_core(words[3], constant)
+    return _as_blocks(words)
 
 
 def _key_core(word: Bytes, constant: np.uint8) -> Bytes:
-    mixed = SBOX[word[:, [1, 2, 3, 0]]]
-    mixed[:, 0] ^= constant
+    mixed = SBOX.take(word[_NEXT_ROW])
+    mixed[0] ^= constant
     return mixed
 
 
 def encrypt(key: Bytes, block: Bytes) -> Bytes:
-    first, *middle, last = round_keys(key)
-    state = block ^ first
-    for round_key in middle:
-        columns = SBOX[state[:, SHIFT_ROWS]].reshape(-1, 4, 4)
-        pairs = columns ^ np.roll(columns, -1, axis=2)
-        mixed = columns ^ _double(pairs) ^ pairs ^ np.roll(pairs, 2, axis=2)
-        state = mixed.reshape(-1, 16) ^ round_key
-    return np.asarray(SBOX[state[:, SHIFT_ROWS]] ^ last)
+    keys = _schedule(key)
+    state = _as_columns(block) ^ next(keys)
+    for number, round_key in enumerate(keys, start=1):
+        state = SBOX.take(state.reshape(16, -1)[SHIFT_ROWS]).reshape(state.shape)
+        if number < ROUNDS:
+            pairs = state ^ state[:, _NEXT_ROW]
+            state ^= _double(pairs) ^ pairs[:, :1] ^ pairs[:, 2:3]
+        state ^= round_key
+    return _as_blocks(state)
 
 
 AES_128 = BlockCipher(key_bytes=16, block_bytes=16, encrypt=encrypt)

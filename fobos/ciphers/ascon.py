@@ -65,7 +65,7 @@ def _permute(x: Words, rounds: int) -> None:
     for index in range(12 - rounds, 12):
         x[2] ^= (15 - index) << 4 | index
         x[::2] ^= x[[4, 1, 3]]
-        x ^= ~np.roll(x, -1, axis=0) & np.roll(x, -2, axis=0)
+        x ^= ~x[[1, 2, 3, 4, 0]] & x[[2, 3, 4, 0, 1]]
         x[[1, 0, 3]] ^= x[[0, 4, 2]]
         x[2] = ~x[2]
         near, far = x >> _ROTATIONS | x << (np.uint64(64) - _ROTATIONS)

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from fobos.ciphers import aes
 from fobos.ciphers.model import Bytes, Cipher
+from fobos.ciphers.modes import split
 
 BLOCK_BYTES = 16
 NONCE_BYTES = 12
@@ -37,8 +38,8 @@ def _as_bytes(value: Words) -> Bytes:
 def ghash(hash_key: Bytes, blocks: Bytes) -> Bytes:
     multiples = _multiples(np.ascontiguousarray(hash_key).view(">u8").T.astype(np.uint64))
     digest = np.zeros_like(hash_key)
-    for start in range(0, blocks.shape[1], BLOCK_BYTES):
-        bits = np.unpackbits(digest ^ blocks[:, start : start + BLOCK_BYTES], axis=1)
+    for block in split(blocks, BLOCK_BYTES):
+        bits = np.unpackbits(digest ^ block, axis=1)
         digest = _as_bytes(np.bitwise_xor.reduce(multiples * bits.T.copy(), axis=1))
     return digest
 

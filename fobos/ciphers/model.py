@@ -1,12 +1,15 @@
 """What a reference model offers. Every string is a matrix of traces x bytes."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
+
+_JOINED_BYTES = 1 << 20  # of input; beyond that, joining batches saves no time and takes memory
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,16 @@ class Cipher:
     """(key, nonce, AD, plaintext) -> (ciphertext, tag)"""
     hash: Callable[[Bytes], Bytes] | None = None
     """message -> digest"""
+
+    def encrypt_each(self, batches: Sequence[Sequence[Bytes]]) -> Iterator[tuple[Bytes, Bytes]]:
+        """Neighbours of one shape share a call, since much of a call's cost is fixed."""
+        for _, group in itertools.groupby(batches, lambda strings: [one.shape for one in strings]):
+            alike = list(group)
+            most = max(_JOINED_BYTES // (1 + sum(string.size for string in alike[0])), 1)
+            for first in range(0, len(alike), most):
+                some = alike[first : first + most]
+                texts, tags = self.encrypt(*map(np.concatenate, zip(*some, strict=True)))
+                yield from zip(np.split(texts, len(some)), np.split(tags, len(some)), strict=True)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,9 @@ from fobos.vectors.recipe import Choice, FieldName, Operation, Recipe, SizedChoi
 from fobos.vectors.sharing import share_inputs
 from fobos.vectors.streams import Stream, frame
 
+_BESIDE_THE_KEY: tuple[FieldName, ...] = "nonce", "ad", "data"
+_Values = dict[tuple[int, FieldName], Bytes]  # by operation and field
+
 
 @dataclass(frozen=True)
 class Vectors:
@@ -67,6 +70,7 @@ class VectorSource:
             raise InputError(f"the seed must not be negative, but is {seed}")
         if core.is_block_cipher and recipe.for_block_ciphers:
             recipe = load_recipe(recipe.for_block_ciphers)
+        recipe.check_size(core.model.block_bytes)
         self.core, self.recipe, self.seed, self.masks = core, recipe, seed, masks
         self._fields: dict[tuple[int, FieldName], _Field] = {}
         for index, operation in enumerate(recipe.operations):
@@ -74,7 +78,7 @@ class VectorSource:
             names: list[FieldName] = ["data"]
             if operation.kind != "hash":
                 has_key = any(name == "key" for _, name in self._fields)
-                names = ["nonce", "ad", "data"]
+                names = [*_BESIDE_THE_KEY]
                 names += [] if has_key and operation.key is None else ["key"]
             if operation.kind == "decrypt-wrong-tag":
                 names.append("tag")
@@ -108,29 +112,10 @@ class VectorSource:
             (index, name): field.draw(labels, randomness, f"{name} {index}")
             for (index, name), field in self._fields.items()
         }
-        operations: list[Aead | Hash] = []
-        core, key = self.core, np.zeros((len(traces), 0), np.uint8)
-        for index, step in enumerate(self.recipe.operations):
-            data = values[index, "data"]
-            if step.kind == "hash":
-                assert core.model.hash is not None
-                operations.append(Hash(data, core.model.hash(data)))
-                continue
-            new_key, error = values.get((index, "key")), values.get((index, "tag"))
-            key = key if new_key is None else new_key
-            new_key = key if core.reload_key or core.is_block_cipher else new_key
-            nonce, ad = values[index, "nonce"], values[index, "ad"]
-            ciphertext, tag = core.model.encrypt(key, nonce, ad, data)
-            if error is not None:
-                tag = tag ^ self._never_zero(error, self._fields[index, "tag"].random[labels])
-            decrypt = step.kind != "encrypt"
-            operations.append(
-                Aead(decrypt, new_key, nonce, ad, data, ciphertext, tag, error is None)
-            )
-
-        streams = frame(operations, core)
-        streams["do"] = replace(streams["do"], data_known=core.checked_against != "nothing")
-        pdi, sdi = share_inputs(streams, core, randomness if self.masks else None)
+        operations = self._operations(values, labels)
+        streams = frame(operations, self.core)
+        streams["do"] = replace(streams["do"], data_known=self.core.checked_against != "nothing")
+        pdi, sdi = share_inputs(streams, self.core, randomness if self.masks else None)
         return Vectors(traces, labels, operations, streams, pdi, sdi)
 
     def columns(self, vectors: Vectors) -> dict[str, Bytes]:
@@ -155,6 +140,32 @@ class VectorSource:
             vectors.pdi, vectors.sdi, drawn * np.uint8(self.masks), output_bytes, rdi == "prng"
         )
         return encode(vector, len(vectors.traces))
+
+    def _operations(self, values: _Values, labels: Bytes) -> list[Aead | Hash]:
+        core, key, inputs = self.core, np.zeros((len(labels), 0), np.uint8), {}
+        for index, step in enumerate(self.recipe.operations):
+            if step.kind != "hash":
+                key = values.get((index, "key"), key)
+                inputs[index] = [key, *(values[index, name] for name in _BESIDE_THE_KEY)]
+        outputs = dict(zip(inputs, core.model.encrypt_each([*inputs.values()]), strict=True))
+
+        operations: list[Aead | Hash] = []
+        for index, step in enumerate(self.recipe.operations):
+            if step.kind == "hash":
+                assert core.model.hash is not None
+                message = values[index, "data"]
+                operations.append(Hash(message, core.model.hash(message)))
+                continue
+            (key, nonce, ad, data), (ciphertext, tag) = inputs[index], outputs[index]
+            loads_key = (index, "key") in values or core.reload_key or core.is_block_cipher
+            error = values.get((index, "tag"))
+            if error is not None:
+                tag = tag ^ self._never_zero(error, self._fields[index, "tag"].random[labels])
+            decrypt, new_key = step.kind != "encrypt", key if loads_key else None
+            operations.append(
+                Aead(decrypt, new_key, nonce, ad, data, ciphertext, tag, error is None)
+            )
+        return operations
 
     @staticmethod
     def _never_zero(error: Bytes, free_bits: Bytes) -> Bytes:
@@ -197,6 +208,6 @@ class VectorSource:
     def _size(self, name: FieldName, choice: Choice) -> int:
         cipher = self.core.model
         if isinstance(choice, SizedChoice):
-            return choice.blocks * cipher.block_bytes + choice.bytes or len(choice.value or "") // 2
+            return choice.size(cipher.block_bytes)
         sizes = {"key": cipher.key_bytes, "nonce": cipher.nonce_bytes, "tag": cipher.tag_bytes}
         return sizes.get(name, 0)

@@ -98,7 +98,7 @@ def test_a_recipe_whose_classes_are_alike_cannot_pass(cli):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "operations: Field required"),
+        ("variant = 1", "operations: Field required"),
         ("key = [", "not valid TOML"),
         ("kye = {}" + ENCRYPT, "kye: unknown key"),
         ('key = { value = "00" }' + ENCRYPT, "1 bytes, but needs 16"),
