@@ -1,6 +1,9 @@
 """What a core's netlist tells about a campaign before any trace is taken."""
 
-from dataclasses import dataclass
+import functools
+import hashlib
+import pickle
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,9 +16,10 @@ from fobos.sim.simulator import Response, Simulator, Stimulus
 from fobos.store.info import Campaign, Phase
 from fobos.vectors.randomness import sequence
 from fobos.vectors.source import Vectors, VectorSource
-from fobos.verify.known_answers import check_known_answers
-from fobos.verify.timing import cycles_per_block, find_phases
+from fobos.verify.known_answers import check_known_answers, known_answers
+from fobos.verify.timing import block_cost, find_phases
 
+_KEPT_REHEARSALS = 8
 _RECORDED_CYCLES = 2048
 _TAIL_CYCLES = 4  # after the last output word, when a core may still clear its state
 
@@ -36,10 +40,32 @@ class Rehearsal:
         return int(self.trial.busy_cycles.max() + np.ptp(self.trial.busy_cycles)) + _TAIL_CYCLES
 
 
+@dataclass(frozen=True)
+class _Subject:
+    """Two that are equal have the same rehearsal."""
+
+    netlist: Netlist
+    digest: bytes
+    source: VectorSource = field(compare=False)
+
+
 def rehearse(source: VectorSource) -> Rehearsal:
     """Its seed is fixed, so that what is derived from it is the same for any campaign's seed."""
     core = source.core
     netlist = netlist_of(core.sources, core.top, core.parameters)
+    # The answers themselves, since their files may have changed. The bytes are only hashed.
+    facts = core.model_dump_json(), core.model.block_bytes, known_answers(core)
+    campaign = source.recipe.model_dump_json(), source.masks
+    digest = hashlib.sha256(pickle.dumps((facts, campaign))).digest()
+    rehearsal = _rehearsal(_Subject(netlist, digest, source))
+    if rehearsal.long_message_failure:
+        note(f"Warning: {rehearsal.long_message_failure}")
+    return rehearsal
+
+
+@functools.lru_cache(maxsize=_KEPT_REHEARSALS)
+def _rehearsal(subject: _Subject) -> Rehearsal:
+    source, core, netlist = subject.source, subject.source.core, subject.netlist
     settled = Simulator(core, netlist, "settled")
     check_known_answers(settled)
     vectors = VectorSource(core, source.recipe, 0, source.masks).batch(range(LANES))
@@ -50,10 +76,9 @@ def rehearse(source: VectorSource) -> Rehearsal:
         remedy = "" if core.reload_key else "; if it uses up its key, set reload_key = true"
         raise CoreError(f"in the recipe {source.recipe.name}, {error}{remedy}") from None
     try:
-        speed, failure = cycles_per_block(settled), None
+        speed, failure = block_cost(settled).cycles, None
     except CoreError as error:  # it may take no message so long
         speed, failure = None, str(error)
-        note(f"Warning: {failure}")
     phases = find_phases(vectors, trial.moved_at)
     return Rehearsal(netlist, trial, speed, failure, phases, settled.undriven)
 

@@ -1,34 +1,44 @@
 """The virtual bench: a trace is the number of toggles in the core's netlist in each cycle."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.capture.bench import Columns
+from fobos.capture.bench import Columns, joined
+from fobos.capture.loop import in_batches
 from fobos.capture.rehearsal import block_stimulus, describe_campaign, rehearse
 from fobos.cores.yosys import tool_version
-from fobos.errors import CoreError
 from fobos.sim.lanes import LANES
 from fobos.sim.simulator import Simulator
 from fobos.store.info import RunInfo, Simulation, VirtualSettings
 from fobos.vectors.randomness import sequence
 from fobos.vectors.source import Vectors, VectorSource
 
+# Where a block is quick to simulate, a batch has several, since models are slow on few traces.
+_BATCH_NET_CYCLES = 1 << 24
+_MOST_BLOCKS = 8
+_NOISE_ROWS = 32
+
 
 class VirtualBench:
+    """Safe to share between threads, and small enough to send to other machines."""
+
     repeatable = True
-    batch_size = LANES
 
     def __init__(self, source: VectorSource, settings: VirtualSettings) -> None:
         rehearsal = rehearse(source)
-        netlist, trial = rehearsal.netlist, rehearsal.trial
-        self._source, self._noise = source, settings.noise
+        netlist = replace(rehearsal.netlist, wires={}, bits=())  # it needs no names
+        self._seed, self._masks, self._noise = source.seed, source.masks, settings.noise
         self._simulator = Simulator(source.core, netlist, settings.model, settings.delay_seed)
 
         self._cycles = rehearsal.cycles
-        self._count_type = np.uint16 if 2 * int(trial.toggles.max()) < 2**16 else np.uint32
+        is_narrow = 2 * int(rehearsal.trial.toggles.max()) < 2**16 and not self._noise
+        self._count_type = np.uint16 if is_narrow else np.uint32
 
+        blocks = _BATCH_NET_CYCLES // (netlist.net_count * self._cycles)
+        self.batch_size = LANES * min(max(blocks, 1), _MOST_BLOCKS)
         self.control: Columns = {}
         self.info = RunInfo(
             bench="virtual",
@@ -46,15 +56,27 @@ class VirtualBench:
 
     def measure(self, vectors: Vectors) -> Columns:
         # Trace i always runs in lane i % LANES of block i // LANES, which fixes its rdi and noise.
-        traces, seed = vectors.traces, self._source.seed
-        stimulus = block_stimulus(vectors, traces, seed, self._source.masks)
-        response = self._simulator.run(stimulus, self._cycles)
-        samples: NDArray[Any] = response.toggles.astype(self._count_type)
-        if not np.array_equal(samples, response.toggles):
-            raise CoreError("a cycle has over twice the toggles of any in the trial run")
-        if self._noise:
-            generator = np.random.default_rng(sequence(seed, "noise", traces.start // LANES))
-            noise = generator.standard_normal((LANES, self._cycles))[stimulus.first_lane :]
-            samples = (samples + self._noise * noise[: len(traces)]).astype(np.float32)
-        busy_cycles = response.busy_cycles.astype(np.uint32)
-        return {"traces": samples, "outputs/do": response.do, "busy_cycles": busy_cycles}
+        blocks = [self._block(vectors, traces) for traces in in_batches(vectors.traces, LANES)]
+        return joined(blocks) if len(blocks) > 1 else blocks[0]
+
+    def _block(self, vectors: Vectors, traces: range) -> Columns:
+        stimulus = block_stimulus(vectors, traces, self._seed, self._masks)
+        response = self._simulator.run(stimulus, self._cycles, self._count_type)
+        return {
+            "traces": self._noisy(response.toggles, traces) if self._noise else response.toggles,
+            "outputs/do": response.do,
+            "busy_cycles": response.busy_cycles.astype(np.uint32),
+        }
+
+    def _noisy(self, toggles: NDArray[Any], traces: range) -> NDArray[np.float32]:
+        """In the place of the 32-bit counts, and a few rows at a time, as traces may be long."""
+        block, first_lane = divmod(traces.start, LANES)
+        generator = np.random.default_rng(sequence(self._seed, "noise", block))
+        for lanes in in_batches(range(first_lane), _NOISE_ROWS):
+            generator.standard_normal((len(lanes), self._cycles))
+        samples = toggles.view(np.float32)
+        for first in range(0, len(toggles), _NOISE_ROWS):
+            rows = slice(first, first + _NOISE_ROWS)
+            noise = self._noise * generator.standard_normal(toggles[rows].shape)
+            samples[rows] = toggles[rows] + noise
+        return samples

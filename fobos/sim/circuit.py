@@ -15,6 +15,7 @@ from fobos.cores.netlist import AND, MUX, ONE, OR, XNOR, Netlist, Nets, Storage
 from fobos.jit import kernel
 from fobos.sim.lanes import Planes, any_lane, every_lane, load, new_planes, store
 from fobos.sim.storage import access_memories, sample_all, sample_triggered
+from fobos.sim.subroutines import subroutine
 
 Model = Literal["glitch", "settled"]
 
@@ -136,7 +137,7 @@ def clock(circuit: Circuit, count: Planes) -> None:
                 raise RuntimeError(NEVER_SETTLES)
 
 
-@kernel
+@subroutine
 def net_toggles(circuit: Circuit, net: int) -> tuple[Any, Any, Any, Any]:
     """The bits of how often a net of a watched circuit toggled in the last cycle, lowest first."""
     if len(circuit.counters):
@@ -145,7 +146,7 @@ def net_toggles(circuit: Circuit, net: int) -> tuple[Any, Any, Any, Any]:
     return _add_events(circuit, net, (none, none, none, none))
 
 
-@kernel
+@subroutine
 def _counter(counters: Planes, net: int) -> tuple[Any, Any, Any, Any]:
     at = net * NET_COUNT_BITS
     return (
@@ -156,7 +157,7 @@ def _counter(counters: Planes, net: int) -> tuple[Any, Any, Any, Any]:
     )
 
 
-@kernel
+@subroutine
 def _add_events(circuit: Circuit, net: int, bits: Any) -> tuple[Any, Any, Any, Any]:
     """A count stops at 14 or 15, so that its lowest bit still tells the settled change."""
     ones, twos, fours, eights = bits
@@ -170,7 +171,7 @@ def _add_events(circuit: Circuit, net: int, bits: Any) -> tuple[Any, Any, Any, A
     return ones, twos, fours, eights
 
 
-@kernel
+@subroutine
 def _account(circuit: Circuit, rows: int, count: Planes) -> None:
     """After a propagation. A plain design has only one a cycle, so its events can stay put."""
     if not circuit.watched:
@@ -181,7 +182,7 @@ def _account(circuit: Circuit, rows: int, count: Planes) -> None:
                 store(circuit.counters, net * NET_COUNT_BITS + bit, lanes)
 
 
-@kernel
+@subroutine
 def _evaluate(kind: int, a: Any, b: Any, select: Any) -> Any:
     if kind == MUX:
         return a ^ (a ^ b) & select
@@ -200,7 +201,7 @@ def _settle(circuit: Circuit) -> None:
         store(values, len(circuit.driven) + index, value)
 
 
-@kernel
+@subroutine
 def _propagate(circuit: Circuit, first_source: int, last_source: int) -> int:
     """Applies that part of `driven`. Returns the number of rows of `toggles` in use."""
     gates, _, delays, values, driven, first_event, events, toggles = circuit[:8]
@@ -256,12 +257,12 @@ def _propagate(circuit: Circuit, first_source: int, last_source: int) -> int:
     return row
 
 
-@kernel
+@subroutine
 def _add(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
     return a ^ b ^ c, a & b | c & (a ^ b)
 
 
-@kernel
+@subroutine
 def _count_rows(toggles: Planes, rows: int, count: Planes) -> None:
     """Adds the ones of each lane to `count` with carry-save adders; `toggles` is used up.
 

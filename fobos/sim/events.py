@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fobos.cores.netlist import AND, MUX, ONE, OR, XNOR, XOR, Netlist, Nets, Storage
 from fobos.jit import kernel
 from fobos.sim.circuit import MAX_DELAY, MAX_PASSES, NEVER_SETTLES
+from fobos.sim.subroutines import subroutine
 
 Bits = NDArray[np.uint8]
 Indices = NDArray[np.uint32]
@@ -106,7 +107,7 @@ def edge(machine: Machine, rising: bool, nets: Nets, value: int) -> int:
     raise RuntimeError(NEVER_SETTLES)
 
 
-@kernel
+@subroutine
 def _drive(machine: Machine, net: int, value: int) -> None:
     word = machine.state[net]
     if word >> _OUTPUT & 1 != value:
@@ -116,7 +117,7 @@ def _drive(machine: Machine, net: int, value: int) -> None:
         machine.filled[slot] += 1
 
 
-@kernel
+@subroutine
 def _sample_triggered(machine: Machine) -> bool:
     storage, values, changes = machine.storage, machine.values, False
     for index, (clock, inverted, load, load_inverted, value) in enumerate(storage.controls):
@@ -129,7 +130,7 @@ def _sample_triggered(machine: Machine) -> bool:
     return changes
 
 
-@kernel
+@subroutine
 def _access_memories(machine: Machine) -> int:
     storage, cells, flips = machine.storage, machine.cells, 0
     for width, address_bits, first_output, first_pin, first_cell in storage.memories:
@@ -147,7 +148,7 @@ def _access_memories(machine: Machine) -> int:
     return flips
 
 
-@kernel
+@subroutine
 def _settle(machine: Machine) -> int:
     """Unsigned indices spare numba its check for negative ones; the inner loops never branch."""
     _, values, state, first_reader, readers, wheel, filled, touched, _, _ = machine

@@ -9,6 +9,7 @@ from fobos.cores.netlist import Nets
 from fobos.jit import kernel
 from fobos.sim.circuit import COUNT_BITS, Circuit, clock
 from fobos.sim.lanes import LANES, WORDS, Planes, any_lane, every_lane, load, store
+from fobos.sim.subroutines import subroutine
 
 RESET_CYCLES = 4
 PATIENCE_CYCLES = 20_000  # a core that moves no word for so long has hung
@@ -46,11 +47,15 @@ class Harness(NamedTuple):
     masks: bool
     stalls: bool
     counts: Planes
-    """COUNT_BITS planes for each recorded cycle, and for one more as scratch."""
+    """COUNT_BITS planes for each of the latest cycles, in a ring."""
     busy_cycles: NDArray[np.int64]
     """For each lane, the cycles until its last word came out; 0 while that has not happened."""
     rdi_words: NDArray[np.int64]
     """One entry: the cycles in which any lane took an rdi word."""
+    rdi_taken: Planes
+    """COUNT_BITS planes: the rdi words that each lane took."""
+    last_move: NDArray[np.int64]
+    """One entry: the last cycle in which a word moved."""
     surplus: Planes
     """One plane: the lanes that gave more words than expected."""
     scratch: Planes
@@ -65,20 +70,20 @@ def random_word(key: np.uint64, counter: int) -> np.uint64:
     return word ^ word >> np.uint64(31)
 
 
-@kernel
+@subroutine
 def _random_lanes(harness: Harness, plane: int) -> Any:
     for word in range(WORDS):
         harness.scratch[0, word] = random_word(harness.rdi_key, plane * WORDS + word)
     return load(harness.scratch, 0)
 
 
-@kernel
+@subroutine
 def _willing(harness: Harness, cycle: int, bus: int) -> Any:
     """The lanes in which the bench serves this bus. Negative counters stay clear of rdi's."""
     return _random_lanes(harness, -1 - cycle * 4 - bus) if harness.stalls else every_lane(True)
 
 
-@kernel
+@subroutine
 def _unfinished(channel: Channel) -> Any:
     lanes = every_lane(False)
     for word in range(channel.span[0], channel.span[1] + 1):
@@ -86,7 +91,7 @@ def _unfinished(channel: Channel) -> Any:
     return lanes
 
 
-@kernel
+@subroutine
 def _offer(circuit: Circuit, channel: Channel, willing: Any) -> None:
     # A word once offered stays until it is taken. An idle bus carries zero.
     refused = load(circuit.values, channel.valid) & ~load(circuit.values, channel.ready)
@@ -100,7 +105,7 @@ def _offer(circuit: Circuit, channel: Channel, willing: Any) -> None:
         store(circuit.driven, net, value & valid)
 
 
-@kernel
+@subroutine
 def _offer_randomness(circuit: Circuit, harness: Harness, cycle: int) -> None:
     refused = load(circuit.values, harness.rdi_valid) & ~load(circuit.values, harness.rdi_ready)
     valid = _willing(harness, cycle, 3) | refused
@@ -115,7 +120,7 @@ def _offer_randomness(circuit: Circuit, harness: Harness, cycle: int) -> None:
             )
 
 
-@kernel
+@subroutine
 def _receive(circuit: Circuit, channel: Channel, lanes: Any) -> None:
     width = len(channel.data)
     for word in range(channel.span[0], channel.span[1] + 1):
@@ -126,12 +131,12 @@ def _receive(circuit: Circuit, channel: Channel, lanes: Any) -> None:
             store(channel.words, plane, value)
 
 
-@kernel
+@subroutine
 def _transferring(circuit: Circuit, channel: Channel) -> Any:
     return load(circuit.values, channel.valid) & load(circuit.values, channel.ready)
 
 
-@kernel
+@subroutine
 def _advance(channel: Channel, lanes: Any, cycle: int) -> None:
     waiting, span = channel.waiting, channel.span
     for word in range(span[1], span[0] - 1, -1):
@@ -145,7 +150,7 @@ def _advance(channel: Channel, lanes: Any, cycle: int) -> None:
         span[0] += 1
 
 
-@kernel
+@subroutine
 def _note_finished(harness: Harness, lanes: Any, cycles: int) -> None:
     store(harness.scratch, 0, lanes)
     for lane in range(LANES):
@@ -153,20 +158,27 @@ def _note_finished(harness: Harness, lanes: Any, cycles: int) -> None:
             harness.busy_cycles[lane] = cycles
 
 
+@subroutine
+def _count_randomness(harness: Harness, taking: Any) -> None:
+    harness.rdi_words[0] += any_lane(taking)
+    carry = taking
+    for bit in range(COUNT_BITS):
+        before = load(harness.rdi_taken, bit)
+        store(harness.rdi_taken, bit, before ^ carry)
+        carry = before & carry
+
+
 @kernel
 def reset(circuit: Circuit, harness: Harness) -> None:
     store(circuit.driven, harness.reset, every_lane(harness.reset_level))
     for _ in range(RESET_CYCLES):
-        clock(circuit, harness.counts[-COUNT_BITS:])
+        clock(circuit, harness.counts[:COUNT_BITS])
     store(circuit.driven, harness.reset, every_lane(not harness.reset_level))
 
 
 @kernel
-def step(circuit: Circuit, harness: Harness, cycle: int) -> bool:
-    """Returns whether any word moved.
-
-    A cycle starts with an edge. Words whose valid and ready settle high in it move at the next.
-    """
+def step(circuit: Circuit, harness: Harness, cycle: int) -> None:
+    """A cycle starts with an edge. Words whose valid and ready settle high move at the next."""
     pdi, sdi, do = harness.pdi, harness.sdi, harness.do
     running = _unfinished(do)
     _offer(circuit, pdi, _willing(harness, cycle, 0))
@@ -174,17 +186,18 @@ def step(circuit: Circuit, harness: Harness, cycle: int) -> bool:
     store(circuit.driven, do.ready, _willing(harness, cycle, 2))
     if harness.rdi_valid >= 0:
         _offer_randomness(circuit, harness, cycle)
-    first_plane = min(cycle * COUNT_BITS, len(harness.counts) - COUNT_BITS)
+    first_plane = cycle * COUNT_BITS % len(harness.counts)
     clock(circuit, harness.counts[first_plane : first_plane + COUNT_BITS])
 
     if harness.rdi_valid >= 0:
         drawing = load(circuit.values, harness.rdi_valid) & load(circuit.values, harness.rdi_ready)
-        harness.rdi_words[0] += any_lane(drawing & running)
+        _count_randomness(harness, drawing & running)
     taken_pdi, taken_sdi = _transferring(circuit, pdi), _transferring(circuit, sdi)
     given = _transferring(circuit, do)
     store(harness.surplus, 0, load(harness.surplus, 0) | given & ~running)
     if not any_lane(taken_pdi | taken_sdi | given & running):
-        return False
+        return
+    harness.last_move[0] = cycle
     _receive(circuit, do, given & running)
     _advance(pdi, taken_pdi, cycle)
     _advance(sdi, taken_sdi, cycle)
@@ -192,17 +205,16 @@ def step(circuit: Circuit, harness: Harness, cycle: int) -> bool:
     finished = running & ~_unfinished(do)
     if any_lane(finished):
         _note_finished(harness, finished, cycle + 1)
-    return True
 
 
 @kernel
-def run(circuit: Circuit, harness: Harness, min_cycles: int) -> None:
-    """Resets the core, and runs until every lane has its output and `min_cycles` have passed."""
-    reset(circuit, harness)
-    cycle = last_move = 0
-    while cycle < min_cycles or (
-        any_lane(_unfinished(harness.do)) and cycle - last_move < PATIENCE_CYCLES
+def run(circuit: Circuit, harness: Harness, first: int, stop: int, to_the_end: bool) -> None:
+    """Those cycles. With `to_the_end`, it goes on until each lane has its output, or hangs."""
+    cycle = first
+    while cycle < stop or (
+        to_the_end
+        and any_lane(_unfinished(harness.do))
+        and cycle - harness.last_move[0] < PATIENCE_CYCLES
     ):
-        if step(circuit, harness, cycle):
-            last_move = cycle
+        step(circuit, harness, cycle)
         cycle += 1

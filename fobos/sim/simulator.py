@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,11 @@ from fobos.sim.handshake import Channel, Harness
 from fobos.sim.lanes import LANES, new_planes
 from fobos.sim.transpose import from_planes, to_planes
 
+_WINDOW_CYCLES = 1000  # whose counts are held as planes; a power of two transposes slowly
 _DRIVEN_BY_BENCH = {"rst", "pdi_data", "pdi_valid", "sdi_data", "sdi_valid", "do_ready"}
 _DRIVEN_BY_BENCH |= {"rdi_data", "rdi_valid"}
+
+CountType = type[np.unsignedinteger[Any]]
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,15 @@ class Stimulus:
     scrambled: bool = False
     """Whether storage powers up at random."""
 
+    @property
+    def lanes(self) -> slice:
+        return slice(self.first_lane, self.first_lane + len(self.pdi))
+
 
 @dataclass(frozen=True)
 class Response:
     do: Bytes
-    toggles: NDArray[np.uint32]
+    toggles: NDArray[np.unsignedinteger[Any]]
     """Traces x recorded cycles."""
     busy_cycles: NDArray[np.int64]
     """0 for a trace that hung."""
@@ -51,6 +59,8 @@ class Response:
     """The cycle in which each word moved, in the slowest trace; -1 if it never did."""
     rdi_words: int
     """Enough for any of the traces."""
+    rdi_taken: NDArray[np.uint32]
+    """The words that each trace took."""
     stuck: list[str]
     """The handshakes that a hung trace waits on."""
 
@@ -70,31 +80,35 @@ class Simulator:
                 raise CoreError(f"{core.name}: {name} is a second clock, and only clk is driven")
         self._delays = net_delays(netlist, model, delay_seed)
 
-    def run(self, stimulus: Stimulus, cycles: int = 0) -> Response:
+    def run(
+        self, stimulus: Stimulus, cycles: int = 0, count_type: CountType = np.uint32
+    ) -> Response:
         """Each trace starts from power-up and a reset. Toggles are kept for `cycles`."""
-        response = self.attempt(stimulus, cycles)
+        response = self.attempt(stimulus, cycles, count_type)
         if response.stuck:
             raise CoreError(f"{self.core.name} hangs: {'; '.join(response.stuck)}")
         if response.surplus.any():
             raise CoreError(f"{self.core.name} puts more words on do than the API allows")
         return response
 
-    def attempt(self, stimulus: Stimulus, cycles: int = 0) -> Response:
+    def attempt(
+        self, stimulus: Stimulus, cycles: int = 0, count_type: CountType = np.uint32
+    ) -> Response:
         """As `run`, but a core that hangs or says too much is the caller's concern."""
         circuit, harness = self.prepare(stimulus, cycles)
+        lanes, toggles = stimulus.lanes, np.empty((len(stimulus.pdi), cycles), count_type)
         try:
-            handshake.run(circuit, harness, cycles)
+            self._record(circuit, harness, lanes, toggles)
         except RuntimeError as error:
             raise CoreError(f"{self.core.name}: {error}") from None
 
-        lanes = slice(stimulus.first_lane, stimulus.first_lane + len(stimulus.pdi))
         busy_cycles = harness.busy_cycles[lanes]
         size = int(np.max(stimulus.lengths["do"])) * stimulus.pdi.shape[2]
         do = from_planes(harness.do.words)[lanes, :size]
         hung = stimulus.first_lane + np.flatnonzero(busy_cycles == 0)
         return Response(
             do=do.reshape(len(do), -1, stimulus.pdi.shape[2]),
-            toggles=from_planes(harness.counts)[lanes].view("<u4")[:, :cycles],
+            toggles=toggles,
             busy_cycles=busy_cycles,
             surplus=from_planes(harness.surplus)[lanes, 0] > 0,
             moved_at={
@@ -102,6 +116,7 @@ class Simulator:
                 for bus in BUSES
             },
             rdi_words=int(harness.rdi_words[0]),
+            rdi_taken=from_planes(harness.rdi_taken)[lanes].view("<u4")[:, 0],
             stuck=self._stuck(circuit, harness, hung[0]) if hung.size else [],
         )
 
@@ -122,14 +137,34 @@ class Simulator:
             rdi_key=np.uint64(stimulus.rdi_key),
             masks=stimulus.masks,
             stalls=stimulus.stalls,
-            counts=new_planes((cycles + 1) * COUNT_BITS),
+            counts=new_planes(min(max(cycles, 1), _WINDOW_CYCLES) * COUNT_BITS),
             busy_cycles=np.zeros(LANES, np.int64),
             rdi_words=np.zeros(1, np.int64),
+            rdi_taken=new_planes(COUNT_BITS),
+            last_move=np.zeros(1, np.int64),
             surplus=new_planes(1),
             scratch=new_planes(1),
         )
         scramble = stimulus.rdi_key if stimulus.scrambled else None
         return power_up(self.netlist, self._delays, scramble), harness
+
+    def _record(
+        self, circuit: Circuit, harness: Harness, lanes: slice, toggles: NDArray[Any]
+    ) -> None:
+        """Runs to the end, and fills `toggles` on the way."""
+        cycles = toggles.shape[1]
+        handshake.reset(circuit, harness)
+        for first in range(0, cycles, _WINDOW_CYCLES):
+            stop = min(first + _WINDOW_CYCLES, cycles)
+            handshake.run(circuit, harness, first, stop, False)
+            counts = from_planes(harness.counts[: (stop - first) * COUNT_BITS])[lanes].view("<u4")
+            if (most := counts.max()) > np.iinfo(toggles.dtype).max:
+                raise CoreError(
+                    f"{self.core.name}: a cycle has {most:,} toggles, too many for the "
+                    f"{toggles.dtype} samples that its trial run called for"
+                )
+            toggles[:, first:stop] = counts
+        handshake.run(circuit, harness, cycles, cycles, True)
 
     def _stuck(self, circuit: Circuit, harness: Harness, lane: int) -> list[str]:
         high = from_planes(circuit.values)[lane]

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 from fobos.cores.netlist import Storage
-from fobos.jit import kernel
 from fobos.sim.lanes import WORDS, Planes, any_lane, every_lane, load, store
+from fobos.sim.subroutines import subroutine
 
 
-@kernel
+@subroutine
 def sample_all(storage: Storage, values: Planes, driven: Planes) -> None:
     """The rising edge of a plain design."""
     for index, net in enumerate(storage.data):
         store(driven, storage.first_net + index, load(values, net))
 
 
-@kernel
+@subroutine
 def sample_triggered(storage: Storage, values: Planes, driven: Planes, clocks: Planes) -> bool:
     """For flip-flops whose own clock has risen since `clocks`, and those that load.
 
@@ -36,7 +36,7 @@ def sample_triggered(storage: Storage, values: Planes, driven: Planes, clocks: P
     return bool(any_lane(changes))
 
 
-@kernel
+@subroutine
 def access_memories(
     storage: Storage, values: Planes, driven: Planes, cells: Planes, toggles: Planes
 ) -> int:
@@ -72,7 +72,7 @@ def access_memories(
     return row
 
 
-@kernel
+@subroutine
 def _one_address(values: Planes, nets: Any, among: Any, scratch: Planes) -> tuple[int, Any]:
     """The address of one of those lanes, and all of them that have it."""
     store(scratch, 0, among)

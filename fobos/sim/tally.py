@@ -12,6 +12,7 @@ from fobos.jit import kernel
 from fobos.sim.circuit import Circuit, net_toggles
 from fobos.sim.handshake import Harness, step
 from fobos.sim.lanes import Planes, every_lane, load
+from fobos.sim.subroutines import subroutine
 
 Sums = NDArray[np.uint32]
 
@@ -76,7 +77,7 @@ def tally_cycle(circuit: Circuit, classes: Planes, settled: Sums, toggles: Sums)
             settled[net, field] += total >> field * _SETTLED_BITS & (1 << _SETTLED_BITS) - 1
 
 
-@kernel
+@subroutine
 def _toggle_sums(bits: Any, fixed: Any, used: Any) -> Any:
     sums = every_lane(False)
     for high in range(len(bits)):

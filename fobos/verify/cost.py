@@ -10,12 +10,8 @@ from fobos.files import Record
 from fobos.jit import map_on_threads
 from fobos.progress import note
 from fobos.sim.simulator import Simulator
-from fobos.vectors.protocol import as_messages
-from fobos.vectors.recipe import Operation, Recipe, SizedChoice
-from fobos.vectors.source import VectorSource
 from fobos.verify.known_answers import check_known_answers
-from fobos.verify.scripts import Script, run_scripts
-from fobos.verify.timing import MEASURED_BLOCKS, cycles_per_block
+from fobos.verify.timing import block_cost
 
 _USUAL_PLACEMENTS = 3
 _MAX_PLACEMENTS = 100
@@ -80,8 +76,8 @@ def measure_cost(core: Core, placements: int) -> Cost:
     block_bits, notes = 8 * core.model.block_bytes, []
     cycles = random_bits = None
     try:
-        cycles, random_bits = cycles_per_block(simulator), _random_bits_per_block(simulator)
-    except (CoreError, InputError) as error:
+        cycles, random_bits = block_cost(simulator)
+    except CoreError as error:
         notes.append(f"Its speed is unknown: {error}")
     rate = block_bits / cycles if cycles else None
 
@@ -110,20 +106,6 @@ def measure_cost(core: Core, placements: int) -> Cost:
         devices=devices,
         notes=notes,
     )
-
-
-def _random_bits_per_block(simulator: Simulator) -> float:
-    """What one more block draws from rdi, counted by its handshakes."""
-    core, words = simulator.core, []
-    if not core.random_bits:
-        return 0
-    for blocks in MEASURED_BLOCKS:
-        name, encryption = f"a message of {blocks} blocks", Operation(kind="encrypt")
-        recipe = Recipe(name=name, data=SizedChoice(blocks=blocks), operations=[encryption])
-        operations = VectorSource(core, recipe, 0, True).batch(range(1)).operations
-        (trial,) = run_scripts(simulator, [Script(name, as_messages(operations, core))])
-        words.append(simulator.run(trial.stimulus).rdi_words)
-    return core.random_bits * (words[1] - words[0]) / (MEASURED_BLOCKS[1] - MEASURED_BLOCKS[0])
 
 
 def _timing(core: Core, placements: int, bits_per_cycle: float | None, luts: int) -> Timing:

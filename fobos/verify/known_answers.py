@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,8 @@ def known_answers(core: Core, path: Path | None = None) -> list[Case]:
     if path is not None and not path.exists():
         raise InputError(f"{path} does not exist")
     if core.is_block_cipher:
-        return _block_cases(core, path)
+        messages = as_messages(_block_answers(core, path), core)
+        return [_one_block(index, messages) for index in range(len(messages))]
     if path is not None and is_vector_folder(path):
         messages = read_messages(path)
         return [_published(index, messages) for index in range(len(messages))]
@@ -97,24 +98,16 @@ def _both_ways(index: int, case: Aead | Hash, core: Core) -> Case:
     return Case(scripts, isinstance(case, Hash), [pair])
 
 
-def _block_cases(core: Core, path: Path | None) -> list[Case]:
+def _block_answers(core: Core, path: Path | None) -> list[Aead]:
     model = core.model
     if path is None:
         random = np.random.default_rng(0)
-        blocks = [_encryption(model, random, 0, model.block_bytes) for _ in range(_MODEL_BLOCKS)]
-    else:
-        blocks = [
-            one if isinstance(one, Aead) and _is_block(one, model) else _refuse(path, core)
-            for one in read_answers(answer_file(path))
-        ]
-    return [
-        Case(
-            [Script(f"known answer {index + 1}", as_messages([block], core))],
-            False,
-            [Script(f"known answer {index + 1} after another", as_messages([other, block], core))],
-        )
-        for index, (other, block) in enumerate(zip([blocks[-1], *blocks], blocks, strict=False))
-    ]
+        return [_encryption(model, random, 0, model.block_bytes) for _ in range(_MODEL_BLOCKS)]
+    answers = read_answers(answer_file(path))
+    blocks = [one for one in answers if isinstance(one, Aead) and _is_block(one, model)]
+    if len(blocks) < len(answers):
+        raise InputError(f"{path}: each case needs just a `key`, `pt` and `ct` of {core.cipher}")
+    return blocks
 
 
 def _is_block(answer: Aead, model: Cipher) -> bool:
@@ -123,8 +116,9 @@ def _is_block(answer: Aead, model: Cipher) -> bool:
     return sizes == [model.key_bytes, model.block_bytes, model.block_bytes, 0]
 
 
-def _refuse(path: Path, core: Core) -> NoReturn:
-    raise InputError(f"{path}: each case needs just a `key`, `pt` and `ct` of {core.cipher}")
+def _one_block(index: int, messages: list[Message]) -> Case:
+    name, earlier, own = f"known answer {index + 1}", messages[index - 1], messages[index]
+    return Case([Script(name, [own])], False, [Script(f"{name} after another", [earlier, own])])
 
 
 def _encryption(model: Cipher, random: np.random.Generator, ad_bytes: int, text_bytes: int) -> Aead:

@@ -36,6 +36,7 @@ class Trial:
     stimulus: Stimulus
     """Repeats it alone, with the same stalls, masks and power-up state."""
     busy_cycles: int
+    rdi_words: int
     passed: bool
     followed: bool = False
     """Whether it passed only with its follower."""
@@ -112,7 +113,8 @@ def _try_block(
             stimulus, pdi=inputs[lane][0], sdi=inputs[lane][1], lengths=own, first_lane=lane
         )
         passed = bool(right and busy and not response.surplus[lane])
-        trials.append(Trial(script, streams["do"], alone, int(busy), passed))
+        rdi_words = int(response.rdi_taken[lane])
+        trials.append(Trial(script, streams["do"], alone, int(busy), rdi_words, passed))
     return trials
 
 

@@ -1,6 +1,7 @@
 """A core's timing, measured from its handshakes."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +13,21 @@ from fobos.vectors.protocol import Aead, Kind, as_messages
 from fobos.vectors.source import Vectors
 from fobos.verify.scripts import Script, run_scripts
 
-MEASURED_BLOCKS = 16, 32  # both long enough to fill any pipeline
+_MEASURED_BLOCKS = 16, 32  # both long enough to fill any pipeline
 
 
-def cycles_per_block(simulator: Simulator) -> float:
-    """What one more block of a long message costs when encrypting."""
+class BlockCost(NamedTuple):
+    """What one more block of a long message takes when encrypting."""
+
+    cycles: float
+    random_bits: float
+    """Counted by rdi's handshakes."""
+
+
+def block_cost(simulator: Simulator) -> BlockCost:
     cipher = simulator.core.model
     scripts = []
-    for blocks in MEASURED_BLOCKS:
+    for blocks in _MEASURED_BLOCKS:
         sizes = cipher.key_bytes, cipher.nonce_bytes, 0, blocks * cipher.block_bytes
         key, nonce, ad, plaintext = (np.arange(size).astype(np.uint8)[None] for size in sizes)
         encryption = Aead(
@@ -27,8 +35,12 @@ def cycles_per_block(simulator: Simulator) -> float:
         )
         messages = as_messages([encryption], simulator.core)
         scripts.append(Script(f"a message of {blocks} blocks", messages))
-    short, long = (trial.busy_cycles for trial in run_scripts(simulator, scripts))
-    return float((long - short) / (MEASURED_BLOCKS[1] - MEASURED_BLOCKS[0]))
+    short, long = run_scripts(simulator, scripts)
+    more_blocks = _MEASURED_BLOCKS[1] - _MEASURED_BLOCKS[0]
+    return BlockCost(
+        cycles=(long.busy_cycles - short.busy_cycles) / more_blocks,
+        random_bits=simulator.core.random_bits * (long.rdi_words - short.rdi_words) / more_blocks,
+    )
 
 
 def find_phases(vectors: Vectors, moved_at: Mapping[Bus, NDArray[np.int64]]) -> list[Phase]:

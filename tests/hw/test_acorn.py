@@ -3,7 +3,7 @@
 import pytest
 
 from fobos.verify.known_answers import check_known_answers
-from fobos.verify.timing import cycles_per_block
+from fobos.verify.timing import block_cost
 from tests.hw.aead_scripts import (
     count_right,
     in_segments,
@@ -55,4 +55,4 @@ def test_known_answers_with_other_parameters(shares, steps, width):
     ],
 )
 def test_cycles_for_32_bits(name, cycles):
-    assert cycles_per_block(simulator_of(name)) == cycles
+    assert block_cost(simulator_of(name)).cycles == cycles

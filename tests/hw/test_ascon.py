@@ -6,7 +6,7 @@ import pytest
 from fobos.ciphers import CIPHERS
 from fobos.sim.simulator import Stimulus
 from fobos.verify.known_answers import check_known_answers
-from fobos.verify.timing import cycles_per_block
+from fobos.verify.timing import block_cost
 from tests.hw.aead_scripts import (
     count_right,
     in_segments,
@@ -76,7 +76,7 @@ def test_strings_may_come_in_several_segments():
 
 @pytest.mark.parametrize(("shares", "round_cycles"), [(1, 5), (2, 7), (3, 6)])
 def test_a_block_takes_six_rounds_and_two_words(shares, round_cycles):
-    assert cycles_per_block(ascon_simulator(shares)) == 6 * round_cycles + 2
+    assert block_cost(ascon_simulator(shares)).cycles == 6 * round_cycles + 2
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_a_block_takes_six_rounds_and_two_words(shares, round_cycles):
     ],
 )
 def test_a_block_of_the_variants(name, cycles):
-    assert cycles_per_block(simulator_of(name)) == cycles
+    assert block_cost(simulator_of(name)).cycles == cycles
 
 
 def test_synthesis_keeps_every_masking_register():

@@ -12,7 +12,7 @@ from fobos.cores.synthesis import netlist_of
 from fobos.sim.circuit import net_delays
 from fobos.sim.simulator import Simulator
 from fobos.verify.known_answers import check_known_answers
-from fobos.verify.timing import cycles_per_block
+from fobos.verify.timing import block_cost
 from tests.sim.drive import run_block
 from tests.support import ROOT
 
@@ -57,7 +57,7 @@ def test_known_answers_under_stalls_and_the_cycles_of_a_block(tmp_path, name, sh
     core = load_core(core_file(tmp_path, name, shares))
     simulator = Simulator(core, netlist_of(core.sources, core.top, core.parameters), "settled")
     assert check_known_answers(simulator, stalls=True) >= 10
-    assert cycles_per_block(simulator) == CYCLES[name][shares > 1] + TOP_CYCLES
+    assert block_cost(simulator).cycles == CYCLES[name][shares > 1] + TOP_CYCLES
 
 
 @pytest.mark.parametrize("name", RANDOM_BITS)

@@ -12,7 +12,7 @@ from fobos.cores.synthesis import netlist_of
 from fobos.sim.simulator import Simulator, Stimulus
 from fobos.vectors.protocol import Aead, as_messages
 from fobos.verify.scripts import Script, run_scripts
-from fobos.verify.timing import cycles_per_block
+from fobos.verify.timing import block_cost
 from tests.support import altered_core
 
 CORES = "aes-gcm", "aes-gcm-masked"
@@ -74,7 +74,7 @@ def test_strings_may_come_in_segments_and_the_last_may_be_empty(split):
 
 @pytest.mark.parametrize("name", CORES)
 def test_a_block_takes_one_aes_call_and_its_words(name):
-    assert cycles_per_block(simulator_of(name)) == AES_CYCLES + BLOCK_WORDS
+    assert block_cost(simulator_of(name)).cycles == AES_CYCLES + BLOCK_WORDS
 
 
 # A file, an edit that leaves the outputs right, and the instance that then leaks.

@@ -12,7 +12,7 @@ from fobos.sim.simulator import Simulator
 from fobos.verify.check import check_cases
 from fobos.verify.known_answers import known_answers
 from fobos.verify.scripts import run_scripts
-from fobos.verify.timing import cycles_per_block
+from fobos.verify.timing import block_cost
 from tests.hw.aead_scripts import count_right, in_segments, length_scripts, tag_bit_scripts
 from tests.support import sample
 
@@ -64,4 +64,4 @@ def test_other_sizes_of_nonce_and_tag(nonce_bytes, tag_bytes):
 
 @pytest.mark.parametrize(("name", "cycles"), [(CORES[0], 1), (CORES[1], 2)])
 def test_a_block_of_16_bits_takes_one_round(name, cycles):
-    assert cycles_per_block(simulator(name)) == cycles
+    assert block_cost(simulator(name)).cycles == cycles

@@ -5,7 +5,7 @@ import pytest
 
 from fobos.vectors.protocol import Aead, as_messages
 from fobos.verify.scripts import Script
-from fobos.verify.timing import cycles_per_block
+from fobos.verify.timing import block_cost
 from tests.hw.aead_scripts import (
     count_right,
     in_segments,
@@ -70,4 +70,4 @@ def test_silc_counts_lengths_of_more_than_one_byte():
 def test_cycles_per_block(name):
     simulator = simulator_of(name)
     core = simulator.core
-    assert cycles_per_block(simulator) == CYCLES_PER_BLOCK[core.cipher][core.is_masked]
+    assert block_cost(simulator).cycles == CYCLES_PER_BLOCK[core.cipher][core.is_masked]

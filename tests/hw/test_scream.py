@@ -12,7 +12,7 @@ from fobos.cores.synthesis import netlist_of
 from fobos.sim.simulator import Simulator
 from fobos.vectors.protocol import Aead, as_messages
 from fobos.verify.scripts import Script
-from fobos.verify.timing import cycles_per_block
+from fobos.verify.timing import block_cost
 from tests.hw.aead_scripts import count_right, in_segments, length_scripts
 from tests.support import altered_core
 
@@ -45,7 +45,7 @@ def test_every_pair_of_lengths_with_one_key_whole_and_in_segments(name):
 
 @pytest.mark.parametrize("name", CORES)
 def test_a_block_takes_the_cipher_and_nine_cycles_to_move_it(name):
-    assert cycles_per_block(simulator(name)) == CYCLES[name] + 9
+    assert block_cost(simulator(name)).cycles == CYCLES[name] + 9
 
 
 @pytest.mark.slow
