@@ -54,7 +54,7 @@ def as_verilog(module, name):
             *declarations,
             *body,
             f"function [{len(nets) - 1}:0] every_net(input unused);",
-            f"every_net = {{{', '.join(map(net, nets))}}};",
+            "every_net = {" + ",\n".join(map(net, nets)) + "};",  # Verilator takes no long lines
             "endfunction endmodule",
         ]
     )
