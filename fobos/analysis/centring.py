@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fobos.analysis.moments import Moments
 from fobos.analysis.power_sums import Floats
-from fobos.jit import map_on_threads
+from fobos.threads import map_on_threads
 
 # A piece is one job for a thread. Its size is fixed, so results do not depend on the thread count.
 _PIECE_VALUES, _FEWEST_ROWS = 1 << 23, 64

@@ -16,7 +16,8 @@ from scipy import special
 from fobos.analysis.arrays import as_labels, as_traces, check_memory, check_same, native
 from fobos.analysis.power_sums import Floats
 from fobos.errors import InputError
-from fobos.jit import kernel, map_on_threads
+from fobos.jit import kernel
+from fobos.threads import map_on_threads
 
 BINS = 256
 MIN_EXPECTED = 5  # traces in each cell of the table

@@ -12,7 +12,8 @@ from fobos.analysis.power_sums import Floats
 from fobos.analysis.tile_sums import add_traces, aligned_zeros, tile_rows
 from fobos.analysis.tile_vectors import WIDTH
 from fobos.errors import InputError
-from fobos.jit import kernel, map_on_threads, thread_count
+from fobos.jit import kernel
+from fobos.threads import map_on_threads, thread_count
 
 MAX_CLASSES = 1 << 16
 

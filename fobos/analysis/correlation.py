@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from fobos.analysis.moments import Moments
 from fobos.analysis.power_sums import Floats
 from fobos.errors import InputError
-from fobos.jit import kernel, map_on_threads
+from fobos.jit import kernel
+from fobos.threads import map_on_threads
 
 MIN_TRACES = 4  # for r to have a standard error
 _STRIP = 128  # samples whose products with all guesses stay in the cache
