@@ -49,7 +49,8 @@ def _summing(kind: np.dtype[Any], highest: int) -> Sweep:
         terms = [d1, *(builder.fmul(*pair, flags=["contract"]) for pair in factors)]
         return [builder.fadd(*pair, flags=["contract"]) for pair in zip(sums, terms, strict=True)]
 
-    return Sweep(step, kind, [kind, np.float64], [np.float64] * highest, _WIDTH)
+    width = 2 * _WIDTH if highest <= 2 else _WIDTH  # more sums would not fit AVX2's registers
+    return Sweep(step, kind, [kind, np.float64], [np.float64] * highest, width)
 
 
 def _difference(builder: Any, kind: np.dtype[Any], value: Any, pivot: Any, scale: Any) -> Any:

@@ -13,14 +13,14 @@ from fobos.analysis.moments import Moments, in_common_unit
 from fobos.analysis.power_sums import Floats
 from fobos.analysis.welch import ROUNDING, Welch, welch
 from fobos.errors import InputError
-from fobos.jit import map_on_threads
+from fobos.threads import map_on_threads
 
 MAX_ORDER = 3
 MIN_CLASS_SIZE = 2  # a variance needs two traces
-# One class of a piece is a job for a thread. The size is fixed, so that results do not depend on
-# the thread count.
-_PIECE_VALUES = 1 << 24
-_MIN_PIECE_ROWS = 256
+# One class of a piece is a job for a thread. Pieces follow from the shape alone, so that results do
+# not depend on the thread count. Small ones cost merges; very long ones gather rounding errors.
+_PIECES = 8
+_PIECE_VALUES, _PIECE_ROWS = (1 << 24, 1 << 26), (256, 1 << 20)  # the least and the most
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,8 @@ class TTest:
         matrix = as_traces(traces)
         classes = as_labels(labels, len(matrix))
         self._check_samples(matrix.shape[1])
-        piece_rows = max(_PIECE_VALUES // matrix.shape[1], _MIN_PIECE_ROWS)
+        values = np.clip(matrix.size // _PIECES, *_PIECE_VALUES)
+        piece_rows = int(np.clip(-(-values // matrix.shape[1]), *_PIECE_ROWS))
 
         def measure(job: tuple[int, int]) -> dict[int, Moments]:
             top, label = job
