@@ -1,0 +1,179 @@
+"""What each page takes for granted. A maker gets the reader, and the name that the page uses."""
+
+import sys
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import scipy.io
+from matplotlib.image import imsave
+
+import fobos
+from fobos.ciphers.aes import SBOX
+from fobos.emulator.scopes import serve_scope
+from tests import support
+from tests.manual.pages import PAGES
+from tests.store import writers
+
+COUNT, SAMPLES, LEAK = 400, 1000, 600
+RANDOM = np.random.default_rng(1)
+LABELS = RANDOM.integers(0, 2, COUNT)
+PLAINTEXTS = RANDOM.integers(0, 256, (COUNT, 16), np.uint8)
+TRACES = RANDOM.normal(0, 4, (COUNT, SAMPLES)).round().astype(np.int16)
+TRACES[:, LEAK] += (8 * LABELS).astype(np.int16)
+SHAPE, SHIFTS = RANDOM.normal(0, 40, SAMPLES).astype(np.int16), RANDOM.integers(-40, 40, COUNT)
+KEY_BYTE = 0x2B
+
+
+def captured(core, traces, **options):
+    return lambda _, name: fobos.acquire(core, traces, name, **options)
+
+
+def toy_sources(_, name):
+    """With the tutorial's bug."""
+    fobos.copy_example("verilog", name)
+
+
+def toy_core(reader, name):
+    toy_sources(reader, name)
+    fobos.init_core(name)
+
+
+def fixed_toy_core(reader, _):
+    toy_core(reader, "my-core")
+    diff = next(block for block in PAGES["docs/tutorial.md"].blocks if block.language == "diff")
+    reader.edit(diff.text)
+
+
+def matrix(_, name):
+    np.save(name, TRACES)
+
+
+def classes(_, name):
+    np.savetxt(name, LABELS, "%d")
+
+
+def matlab(**arrays):
+    return lambda _, name: scipy.io.savemat(name, arrays)
+
+
+def chipwhisperer_project(_, name):
+    writers.chipwhisperer(Path(), (TRACES, PLAINTEXTS)).rename(name)
+    keys = np.where(LABELS[:, None], PLAINTEXTS[::-1], 7).astype(np.uint8)
+    [traces] = Path().glob("*_data/traces/*traces.npy")
+    np.save(str(traces).replace("traces.npy", "keylist.npy"), keys)
+
+
+def scope_files(_, name):
+    Path(name).mkdir()
+    for number, trace in enumerate(TRACES):
+        writers.isf(Path(name, f"trace{number}.isf"), 0 * trace, trace)
+
+
+def fobos_folder(_, name):
+    """Written as FOBOS's capture loop does."""
+    Path(name).mkdir(parents=True)
+    with Path(name, "powerTraces.npy").open("wb") as file:
+        for trace in TRACES:
+            np.save(file, (trace + 512).astype(np.uint16))
+    Path(name, "fvrchoicefile.txt").write_text("".join(map(str, LABELS)))
+
+
+def jittery_run(_, name):
+    traces = np.array([*map(np.roll, TRACES + SHAPE, SHIFTS)])
+    support.imported(Path(), traces, LABELS, Path(name).stem, sample_rate=4e6, clock=1e6)
+
+
+def half_a_volt(_, name):
+    support.imported(Path(), 0.5 + TRACES / 1e4, name=Path(name).stem)
+
+
+def emulated_lab(reader, name):
+    """It replaces any copy of an example, as a user's own addresses would."""
+    reader.enter_context(fobos.emulate("ascon-128-masked", name, force=True))
+    bench = Path(name)
+    bench.write_text(bench.read_text().replace("[dut]\n", '[dut]\nboard = "ulx3s"\n'))
+
+
+def bitstream(_, name):
+    Path(name).write_bytes(b"\xff")
+
+
+def emulated_scope(reader, _):
+    scope = reader.enter_context(serve_scope("keysight"))
+
+    def fire(count, spacing_s):
+        for index in range(count):
+            scope.trigger(1 + 2 * index * spacing_s, lambda times: np.full_like(times, 0.1))
+
+    reader.names |= {"address": scope.address, "fire": fire}
+
+
+def cpa_arrays(reader, _):
+    table = np.bitwise_count(SBOX[np.arange(256)[:, None] ^ np.arange(256)])
+    hypotheses = table[PLAINTEXTS[:, 0]]
+    traces = TRACES[:, :20] + 4.0 * hypotheses[:, [KEY_BYTE]]
+    arrays = {"traces": traces, "plaintexts": PLAINTEXTS, "table": table, "hypotheses": hypotheses}
+    reader.names |= arrays
+
+
+def installed_plug_ins(reader, _):
+    """What `pip install` would leave, from the page's own pyproject.toml."""
+    project = tomllib.loads(Path("plug-ins/pyproject.toml").read_text())["project"]
+    (info := Path("plug-ins/plug_ins-1.dist-info")).mkdir()
+    (info / "METADATA").write_text(f"Name: {project['name']}\nVersion: {project['version']}\n")
+    with (info / "entry_points.txt").open("w") as file:
+        for group, entries in project["entry-points"].items():
+            print(f"[{group}]", *map(" = ".join, entries.items()), sep="\n", file=file)
+            for target in entries.values():
+                reader.callback(sys.modules.pop, target.partition(":")[0], None)
+    reader.monkeypatch.syspath_prepend(info.parent.resolve())
+
+
+def screenshot(_, name):
+    imsave(name, TRACES)
+
+
+def cluster(reader, example):
+    reader.stand_ins[example] = address = reader.enter_context(support.cluster())
+    reader.fence.admit(address)
+
+
+_ASCON = captured("ascon-128", 500)
+GIVEN = {
+    "README.md": {"my-core": toy_sources, "traces.npy": matrix, "classes.txt": classes},
+    "docs/architecture.md": {"toy.toml": installed_plug_ins, "run.h5": _ASCON},
+    "docs/cluster.md": {"tcp://127.0.0.1:8786": cluster},
+    "docs/cores.md": {"my-core": toy_sources},
+    "docs/cost.md": {"my-core/core.toml": fixed_toy_core},
+    "docs/cpa.md": {"hypotheses": cpa_arrays},
+    "docs/development.md": {"report.png": screenshot},
+    "docs/export.md": {"run.h5": _ASCON},
+    "docs/from-fobos.md": {"fobosworkspace/aes/capture/attempt-01": fobos_folder},
+    "docs/import.md": {
+        "traces.npy": matrix,
+        "classes.txt": classes,
+        "project.cwp": chipwhisperer_project,
+        "scope-files/": scope_files,
+        "classes.csv": classes,
+        "traces.mat": matlab(traces=TRACES),
+        "inputs.mat": matlab(pt=PLAINTEXTS),
+    },
+    "docs/lab.md": {"lab.toml": emulated_lab, "dut.bit": bitstream},
+    "docs/locate.md": {"my-core": toy_core},
+    "docs/oscilloscopes.md": {"address": emulated_scope},
+    "docs/power.md": {"measured.h5": half_a_volt},
+    "docs/preprocessing.md": {"jittery.h5": jittery_run},
+    "docs/statistics.md": {
+        "masked.h5": captured("ascon-128-masked", 5000),
+        "aes.h5": captured("aes-128", 5000, recipe="cpa"),
+        "run.h5": _ASCON,
+    },
+    "docs/studies.md": {"my-study.toml": fixed_toy_core},
+}
+
+# The commands that find leakage in those inputs, which their page cannot know.
+LEAKING = {
+    "docs/preprocessing.md": ["fobos ttest"],
+    "docs/statistics.md": ["fobos specific", "fobos bivariate"],
+}

@@ -1,0 +1,51 @@
+"""The one way in which the test departs from a page: it does less of the same work.
+
+A simulation takes at most 5,000 traces, a study's test 1,000 and a lab 250. No core is placed for
+its frequency. A whole built-in study shrinks to one core. A seed that is left to chance is 1.
+"""
+
+import functools
+import inspect
+from pathlib import Path
+
+from fobos.study.plan import plan_study
+
+SIMULATED_TRACES, STUDY_TRACES, LAB_TRACES = 5000, 1000, 250
+_USUAL_CORE = "ascon-128"  # other tests have put its netlists into the cache
+
+
+def _campaign(given):
+    most = LAB_TRACES if given.get("bench") else SIMULATED_TRACES
+    given["traces"] = min(given["traces"], most)
+    if given["seed"] is None and not given.get("resume"):
+        given["seed"] = 1
+
+
+def _cost(given):
+    given["placements"] = 0
+
+
+def _study(given):
+    _cost(given)
+    given["max_traces"] = min(given["max_traces"] or STUDY_TRACES, STUDY_TRACES)
+    if not given["only"] and not Path(given["file"]).is_file():
+        names = [job.name for job in plan_study(given["file"], placements=0).jobs]
+        given["only"] = [_USUAL_CORE if _USUAL_CORE in names else names[0]]
+
+
+_RULES = {"acquire": _campaign, "locate": _campaign, "core_cost": _cost, "run_study": _study}
+
+
+def scaled(name, function):
+    """The command line calls these functions too."""
+    if name not in _RULES:
+        return function
+
+    @functools.wraps(function)
+    def with_less_work(*arguments, **options):
+        call = inspect.signature(function).bind(*arguments, **options)
+        call.apply_defaults()
+        _RULES[name](call.arguments)
+        return function(*call.args, **call.kwargs)
+
+    return with_less_work

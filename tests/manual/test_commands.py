@@ -1,0 +1,96 @@
+"""Every block of shell or Python in the manual runs, and does what its page says."""
+
+import socket
+
+import pytest
+import pyvisa
+import serial
+
+from tests.manual.claims import CLAIMS
+from tests.manual.given import GIVEN, LEAKING
+from tests.manual.pages import PAGES, Page
+from tests.manual.reader import Reader
+from tests.support import ghdl
+
+TUTORIAL = PAGES["docs/tutorial.md"]
+WITH_COMMANDS = [
+    name
+    for name, page in PAGES.items()
+    if any(block.language in ("sh", "python") for block in page.blocks)
+]
+
+
+@pytest.fixture
+def reader(cli, monkeypatch):
+    with Reader(cli, monkeypatch) as reader:
+        yield reader
+
+
+def follow(reader, page):
+    reader.follow(page, GIVEN.get(page.name, {}), LEAKING.get(page.name, ()))
+    if page.name in CLAIMS:
+        CLAIMS[page.name](reader)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", WITH_COMMANDS)
+def test_a_page(reader, name):
+    follow(reader, PAGES[name])
+
+
+@pytest.mark.parametrize(
+    ("language", "steps"),
+    [("verilog", 7), ("vhdl", 7), pytest.param("vhdl", 8, marks=pytest.mark.slow)],
+)
+def test_the_tutorial(reader, language, steps):
+    if language == "vhdl":
+        ghdl()
+    text = TUTORIAL.text.partition(f"## {steps + 1}.")[0]
+    follow(reader, Page(TUTORIAL.name, text.replace("example verilog", f"example {language}")))
+
+
+def test_nothing_is_prepared_for_a_page_that_has_no_commands():
+    assert {*GIVEN, *LEAKING, *CLAIMS} <= {*WITH_COMMANDS}
+
+
+@pytest.mark.parametrize(
+    ("block", "complaint"),
+    [
+        ("sh\ncurl --version", "is not run"),
+        ("sh\nfobos core list && ls", "is not run"),
+        ("sh\nfobos core list | head", "unexpected extra argument"),
+        ("sh\nfobos info missing.h5", "missing.h5"),
+        ("sh\nfobos core list  # exit status 1", "assert 0 == 1|ascon"),
+        ("sh\nfobos core list  # writes list.txt", "did not write list.txt"),
+        ("python\nassert 1 > 2, 'was run'", "was run"),
+    ],
+)
+def test_a_page_that_is_wrong_fails(reader, block, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        reader.follow(Page("new.md", f"# New\n\n```{block}\n```\n"), {})
+
+
+@pytest.fixture
+def bystander():
+    """A server that is there before the reader."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        yield server
+
+
+def test_a_page_reaches_only_what_the_test_has_started(bystander, reader, tmp_path):
+    host, port = bystander.getsockname()
+    attempts = [
+        lambda: socket.create_connection((host, port)),
+        lambda: serial.serial_for_url(f"socket://{host}:{port}"),
+        lambda: serial.serial_for_url(str(tmp_path / "ttyUSB1")),
+        lambda: pyvisa.ResourceManager("@py").open_resource(f"TCPIP0::{host}::{port}::SOCKET"),
+        lambda: pyvisa.ResourceManager("@py").open_resource(f"ASRL{tmp_path / 'ttyS0'}::INSTR"),
+    ]
+    for attempt in attempts:
+        with pytest.raises(pytest.fail.Exception, match="did not start"):
+            attempt()
+    with pytest.raises(BlockingIOError):
+        bystander.accept()
+    reader.fence.admit(f"{host}:{port}")
+    socket.create_connection((host, port)).close()
