@@ -31,7 +31,10 @@ OPTIONS = {"--help", *(o for one in COMMANDS.values() for p in one.params for o 
 
 
 def parse(words):
-    """Running text may leave out what is required, and put capitals or a|b for a value."""
+    """Running text may leave out what is required, and put capitals or a|b for a value.
+
+    A file that it names need not exist.
+    """
     command = cli.fobos
     while isinstance(command, click.Group) and words and not words[0].startswith("-"):
         assert words[0] in command.commands, f"there is no command {words[0]}"
@@ -45,7 +48,8 @@ def parse(words):
     except click.BadOptionUsage as error:
         assert error.option_name == words[-1], error
     except click.BadParameter as error:
-        assert any(word.isupper() or "|" in word for word in words), error.format_message()
+        is_placeholder = any(word.isupper() or "|" in word for word in words)
+        assert is_placeholder or isinstance(error.param.type, click.Path), error.format_message()
 
 
 @each_page
