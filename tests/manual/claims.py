@@ -121,8 +121,25 @@ def studies(reader):
 
 @claims("docs/ciphers/scream.md")
 def scream(reader):
-    verdicts = {one.name: one.verdict for one in reader.results["run_study"][0].outcomes}
-    assert verdicts == {"scream-boolean": "leakage", "scream-boolean-settled": "no-leakage"}
+    [settled] = reader.results["run_study"][0].outcomes
+    assert (settled.verdict, settled.control.verdict) == ("no-leakage", "leakage")
+
+
+@claims("docs/findings.md")
+def findings(reader):
+    firsts = [study.outcomes[0].nets.leaks[0] for study in reader.results["run_study"]]
+    quoted = [
+        block.text for block in PAGES["docs/findings.md"].blocks if block.language == "verilog"
+    ]
+    for leak, text in zip(firsts, quoted, strict=True):
+        assert Path(leak.file).read_text().splitlines()[leak.line - 1].strip() == text.strip()
+
+
+@claims("docs/cluster.md")
+def cluster(reader):
+    local, _, spread = reader.results["assess"][:3]
+    np.testing.assert_allclose(spread.result.t, local.result.t)
+    assert local.verdict == spread.verdict == "no-leakage"
 
 
 @claims("docs/boards.md")

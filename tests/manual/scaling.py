@@ -1,7 +1,8 @@
 """The one way in which the test departs from a page: it does less of the same work.
 
-A simulation takes at most 5,000 traces, a study's test 1,000 and a lab 250. No core is placed for
-its frequency. A whole built-in study shrinks to one core. A seed that is left to chance is 1.
+A simulation takes at most 5,000 traces, a study's test 1,000, and a lab 250 of one short
+encryption. No core is placed for its frequency. A built-in study shrinks to one core. A seed that
+is left to chance is 1.
 """
 
 import functools
@@ -9,14 +10,22 @@ import inspect
 from pathlib import Path
 
 from fobos.study.plan import plan_study
+from tests.emulator.bench import QUICK
 
 SIMULATED_TRACES, STUDY_TRACES, LAB_TRACES = 5000, 1000, 250
 _USUAL_CORE = "ascon-128"  # other tests have put its netlists into the cache
 
 
+def _lab(given):
+    if given["recipe"] in (None, "default"):
+        given["recipe"] = QUICK
+
+
 def _campaign(given):
-    most = LAB_TRACES if given.get("bench") else SIMULATED_TRACES
-    given["traces"] = min(given["traces"], most)
+    given["traces"] = min(given["traces"], SIMULATED_TRACES)
+    if given.get("bench"):
+        given["traces"] = min(given["traces"], LAB_TRACES)
+        _lab(given)
     if given["seed"] is None and not given.get("resume"):
         given["seed"] = 1
 
@@ -28,12 +37,23 @@ def _cost(given):
 def _study(given):
     _cost(given)
     given["max_traces"] = min(given["max_traces"] or STUDY_TRACES, STUDY_TRACES)
-    if not given["only"] and not Path(given["file"]).is_file():
+    if Path(given["file"]).is_file():
+        return
+    if given["only"]:
+        given["only"] = given["only"][-1:]
+    else:
         names = [job.name for job in plan_study(given["file"], placements=0).jobs]
         given["only"] = [_USUAL_CORE if _USUAL_CORE in names else names[0]]
 
 
-_RULES = {"acquire": _campaign, "locate": _campaign, "core_cost": _cost, "run_study": _study}
+_RULES = {
+    "acquire": _campaign,
+    "assess": _campaign,
+    "locate": _campaign,
+    "doctor": _lab,
+    "core_cost": _cost,
+    "run_study": _study,
+}
 
 
 def scaled(name, function):
