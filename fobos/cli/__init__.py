@@ -19,6 +19,7 @@ from fobos.cli import (
 )
 from fobos.cli.command import ERROR_STATUS, INTERRUPTED_STATUS
 from fobos.errors import FobosError
+from fobos.report.text import showable
 
 _MODULES = analyse, built_ins, campaigns, cores, lab, locate, runs, statistics, studies, verdicts
 
@@ -49,10 +50,11 @@ def main(arguments: list[str] | None = None) -> None:
     except click.Abort:
         status = INTERRUPTED_STATUS
     except click.ClickException as error:
+        error.message = showable(error.message)
         error.show()
         status = ERROR_STATUS
     except (FobosError, OSError) as error:
-        click.echo(f"Error: {error}", err=True)
+        click.echo(showable(f"Error: {error}"), err=True)
         status = ERROR_STATUS
     except SystemExit:  # click's answer to a closed pipe
         status = ERROR_STATUS

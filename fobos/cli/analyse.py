@@ -101,12 +101,12 @@ def watch(run: Path, order: int, figure: Path | None, patience: float, force: bo
         refuse_existing(figure, force)
 
     def show(glimpse: "Glimpse") -> None:
-        click.echo(glimpse.line())
+        output.say(glimpse.line())
         if figure and glimpse.result:
             write_figure(glimpse.plot(), figure)
 
     fobos.watch(run, order=order, show=show).wait(patience)
-    click.echo(f"For the verdict: fobos ttest {output.quoted(run)}")
+    output.say(f"For the verdict: fobos ttest {output.quoted(run)}")
 
 
 COMMANDS = [power, align, watch]

@@ -87,8 +87,9 @@ def demo(folder: Path, force: bool, as_json: bool) -> None:
 
 def _lines(outcome: "Outcome") -> Iterator[str]:
     test = outcome.assessment
+    yield ""
     yield (
-        f"\n{outcome.title}: {test.verdict} at order 1 on {test.fixed + test.random:,} traces "
+        f"{outcome.title}: {test.verdict} at order 1 on {test.fixed + test.random:,} traces "
         f"(highest |t| {abs(test.orders[0].max_t or 0):.1f})"
     )
     if power := outcome.power:

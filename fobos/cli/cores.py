@@ -38,7 +38,7 @@ def init(as_json: bool, **options: Any) -> None:
     new = fobos.init_core(**options)
     facts = new.settings | {"sources": len(new.settings["sources"])}
     lines = [f"Wrote {new.path}", *(f"  {key:12}{value}" for key, value in facts.items())]
-    lines += [*new.choices, *filter(None, [new.synthesis_error]), *new.to_set.values()]
+    lines += [*new.choices, *(new.synthesis_error or "").splitlines(), *new.to_set.values()]
     lines.append(f"Next: fobos core check {output.quoted(new.path)}")
     output.show(as_json, vars(new), lines)
 

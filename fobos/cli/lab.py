@@ -70,13 +70,13 @@ def emulate(bench_out: Path, **options: Any) -> None:
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with fobos.emulate(bench_out=bench_out, **options) as lab, suppress(KeyboardInterrupt):
-        click.echo(
+        output.say(
             f"Serving {lab.port} and {lab.scope.address}. Use --bench {output.quoted(bench_out)}"
         )
         while True:
             time.sleep(1)
     if latest := list(lab.operation_watts)[-_LATEST_OPERATIONS:]:
-        click.echo(f"The last operations drew {1e3 * statistics.fmean(latest):.4g} mW on average.")
+        output.say(f"The last operations drew {1e3 * statistics.fmean(latest):.4g} mW on average.")
 
 
 COMMANDS = [doctor, emulate]

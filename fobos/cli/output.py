@@ -9,13 +9,23 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from fobos.report.text import one_line
+
 if TYPE_CHECKING:
     from fobos.analysis.assessment import Assessment
     from fobos.store.run import Summary
 
 
 def show(as_json: bool, values: Mapping[str, Any], lines: Iterable[str]) -> None:
-    click.echo(json.dumps(_strict(values), allow_nan=False) if as_json else "\n".join(lines))
+    if as_json:
+        click.echo(json.dumps(_strict(values), allow_nan=False))
+    else:
+        say(*lines)
+
+
+def say(*lines: str) -> None:
+    """A name in a line cannot drive the terminal, nor pass for another line."""
+    click.echo("\n".join(map(one_line, lines)))
 
 
 def _strict(value: Any) -> Any:

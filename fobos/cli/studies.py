@@ -63,7 +63,7 @@ def study(as_json: bool, **options: Any) -> int:
         "measured": done.measured,
         "report": done.report,
     }
-    lines = [tables[name].as_text() for name in _PRINTED if name in tables]
+    lines = "\n".join(tables[name].as_text() for name in _PRINTED if name in tables).split("\n")
     output.show(as_json, values, [*lines, *headline(done), f"Report: {done.report}"])
     return _status(done)
 

@@ -89,12 +89,14 @@ class _Outputs:
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=common.PATH)
 @common.order_option()
 @common.threshold_option
+@common.scheduler_option
 @_output_options("the first RUN's name, with .html")
 @preprocessing_options
 def ttest(
     runs: tuple[Path, ...],
     order: int,
     threshold: float | None,
+    scheduler: str | None,
     steps: Steps,
     report: Path | None,
     no_report: bool,
@@ -111,7 +113,7 @@ def ttest(
     outputs.check(runs, order)
     # A folder has no traces to open.
     with nullcontext(runs) if steps == Steps() else steps.taken_on(*runs) as sources:
-        test = fobos.ttest(*sources, order=order, threshold=threshold)
+        test = fobos.ttest(*sources, order=order, threshold=threshold, scheduler=scheduler)
         return outputs.conclude(test)
 
 

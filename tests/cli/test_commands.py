@@ -55,6 +55,8 @@ def test_assess_gives_the_verdict_of_capture_and_ttest_without_traces(cli):
     peaks = [pytest.approx(float(order["max_t"])) for order in stored["orders"]]
     assert [float(order["max_t"]) for order in result.json["orders"]] == peaks
     assert Path("sums/report.html").is_file() and not list(Path("sums").glob("*.h5"))
+    assert cli("ttest sums --order 2 --no-report --json").json["orders"] == result.json["orders"]
+    cli("ttest sums --samples :10").refused("sums")
 
 
 @pytest.mark.parametrize(
@@ -64,6 +66,7 @@ def test_assess_gives_the_verdict_of_capture_and_ttest_without_traces(cli):
         "capture ascon-128 -n 10 -o out.h5",
         "locate ascon-128",
         "study demo -o out",
+        "ttest run.h5",
     ],
 )
 def test_a_cluster_without_its_extra_says_how_to_install_it(cli, monkeypatch, command):
@@ -71,3 +74,9 @@ def test_a_cluster_without_its_extra_says_how_to_install_it(cli, monkeypatch, co
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, "fobos.cluster", raising=False)
     cli(command, "--scheduler tcp://127.0.0.1:0").refused("cluster extra", '"dask[distributed]"')
+
+
+def test_a_name_cannot_drive_the_terminal_or_add_a_line(cli):
+    result = cli("copy recipe paper -o", Path("\x1b[2J\nVerdict: no-leakage"))
+    assert result.out.startswith("Wrote \\x1b[2J Verdict") and len(result.out.splitlines()) == 2
+    cli("info", Path("\x1b\udce9.h5")).refused("\\x1b\\udce9.h5")
