@@ -1,3 +1,4 @@
+import re
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,7 +11,9 @@ from pydantic import Field
 
 import fobos
 from fobos import quantities as q
+from fobos.capture.bench_file import load_bench
 from fobos.files import Record, validate
+from fobos.paths import built_in_files
 
 UNITS = [unit for unit in vars(q).values() if isinstance(unit, q.Unit)]
 
@@ -119,3 +122,28 @@ def test_a_file_is_never_taken_for_a_unit(cli):
     Path("samples").mkdir()
     np.save("samples/traces.npy", np.arange(20.0).reshape(2, -1))
     assert cli("import --min-samples 5 samples -o run.h5 --json").json["traces"] == 2
+
+
+def test_a_bench_file_takes_quantities(tmp_path):
+    text = built_in_files("bench")["lab-power"].read_text()
+    typed = {
+        "clock_hz": "10 MHz",
+        "shunt_ohm": "1000 mOhm",
+        "gain": "25x",
+        "supply_volts": "1.2V",
+        "impedance_ohm": "1 MΩ",
+        "range_volts": "1600mV",
+        "centre_volts": "0.7 V",
+        "sample_rate_hz": "50 MS/s",
+    }
+    for key, quantity in typed.items():
+        text, count = re.subn(f"(?m)^{key} = .*", f'{key} = "{quantity}"', text)
+        assert count == 1
+    path = tmp_path / "bench.toml"
+    path.write_text(text, encoding="utf-8")
+    assert load_bench(path) == load_bench("lab-power")
+    path.write_text('clock_hz = "10MHz"\ntoggle_energy_pj = "250 fJ"')
+    assert load_bench(path) == load_bench("virtual")
+    path.write_text('clock_hz = "10 V"')
+    with pytest.raises(fobos.InputError, match=r"bench\.toml: clock_hz: '10 V' is not a frequency"):
+        load_bench(path)

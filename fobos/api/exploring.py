@@ -5,12 +5,12 @@ import time
 from typing import Any
 
 from fobos.analysis.running import RunningTest
-from fobos.api.display import needs_notebook
 from fobos.errors import FobosError
+from fobos.optional import importing
 from fobos.report.browser import USUAL_COUNT, Browser, Choice, Progress
 from fobos.store.run import Run
 
-with needs_notebook("explore"):
+with importing("notebook", "explore"):
     import ipywidgets as widgets
     from ipympl.backend_nbagg import Canvas, FigureManager
 

@@ -6,19 +6,21 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import Field
 
 from fobos.analysis.power_sums import Floats
 from fobos.analysis.running import RunningTest
 from fobos.analysis.ttest import TTestResult
 from fobos.api.arguments import checked
-from fobos.api.display import Card, Shown, needs_notebook
+from fobos.api.display import Card, Shown
 from fobos.api.opening import Order
 from fobos.errors import InputError
+from fobos.optional import importing
 from fobos.progress import note
+from fobos.quantities import Seconds
 from fobos.store.info import RunInfo
 from fobos.store.run import Run
 
@@ -29,6 +31,8 @@ _NO_VERDICT = (
     "This is no verdict: stopping at the first crossing of 4.5 raises the rate of false alarms. "
     "Let the capture finish, and run ttest."
 )
+
+_Time = Annotated[Seconds, Field(gt=0)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,7 +78,7 @@ class Watch:
         self.latest: Glimpse | None = None
 
     @checked
-    def wait(self, patience: PositiveFloat = 300) -> None:
+    def wait(self, patience: _Time = 300) -> None:
         """Until the run is complete. It gives up after `patience` seconds without a new trace."""
         if not self._path.exists():
             note(f"Waiting for {self._path}")
@@ -134,7 +138,7 @@ def watch(
     run: str | Path,
     *,
     order: Order = 1,
-    interval: PositiveFloat = 2,
+    interval: _Time = 2,
     show: Callable[[Glimpse], object] | None = None,
 ) -> Watch:
     """Every `interval` seconds, `show` gets what is new. By default a notebook shows it."""
@@ -142,7 +146,7 @@ def watch(
 
 
 def _in_notebook(placeholder: str) -> Callable[[Glimpse], object]:
-    with needs_notebook("watch"):
+    with importing("notebook", "watch"):
         from IPython.display import DisplayHandle, Pretty
 
     place = DisplayHandle()

@@ -2,11 +2,12 @@
 
 from typing import Literal, Self, get_args
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, model_validator
 
 from fobos.cores.gateware import RdiSource
 from fobos.files import Record
 from fobos.lab.scopes.settings import ScopeSettings
+from fobos.quantities import Baud, Cycles, Gain, Hertz, Seconds, Shunt, Traces, Volts
 
 TriggerMode = Literal["pulse", "busy", "pulse-clocked", "busy-clocked"]  # FOBOS's modes 0 to 3
 
@@ -16,13 +17,13 @@ MAX_CYCLES = 2**32 - 1
 class ControlSettings(Record):
     port: str
     protocol: Literal["fobos", "fobos2"] = "fobos"
-    baud: int | None = Field(None, gt=0)
-    clock_hz: float = Field(ge=1)
-    reply_timeout_s: PositiveFloat = 1
-    timeout_cycles: int = Field(1_000_000, gt=0, le=MAX_CYCLES)
+    baud: Baud | None = Field(None, gt=0)
+    clock_hz: Hertz = Field(ge=1)
+    reply_timeout_s: Seconds = Field(default=1, gt=0)
+    timeout_cycles: Cycles = Field(1_000_000, gt=0, le=MAX_CYCLES)
     trigger: TriggerMode = "busy"
-    trigger_delay_cycles: int = Field(0, ge=0, le=MAX_CYCLES)
-    trigger_length_cycles: int = Field(8, gt=0, le=MAX_CYCLES)
+    trigger_delay_cycles: Cycles = Field(0, ge=0, le=MAX_CYCLES)
+    trigger_length_cycles: Cycles = Field(8, gt=0, le=MAX_CYCLES)
 
     @property
     def trigger_mode(self) -> int:
@@ -38,21 +39,21 @@ class DutSettings(Record):
     core: str | None = None
     rdi: RdiSource = "prng"
     rdi_words: int | None = Field(default=None, ge=0, le=0xFFFF)
-    window_cycles: int | None = Field(default=None, gt=0, le=MAX_CYCLES)
+    window_cycles: Cycles | None = Field(default=None, gt=0, le=MAX_CYCLES)
     board: str | None = None
     cable: str | None = None
     serial: str | None = None
 
 
 class ProbeSettings(Record):
-    shunt_ohm: PositiveFloat | None = None
-    gain: PositiveFloat | None = None
-    supply_volts: PositiveFloat | None = None
+    shunt_ohm: Shunt | None = Field(default=None, gt=0)
+    gain: Gain | None = Field(default=None, gt=0)
+    supply_volts: Volts | None = Field(default=None, gt=0)
 
 
 class LabSettings(Record):
     kind: Literal["lab"]
-    control_traces: int = Field(2000, ge=40, le=100_000)
+    control_traces: Traces = Field(2000, ge=40, le=100_000)
     control: ControlSettings
     dut: DutSettings = DutSettings()
     probe: ProbeSettings = ProbeSettings()

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, PositiveFloat
 
 from fobos.files import Record
+from fobos.quantities import Hertz, Picojoules
 
 FORMAT = "fobos run"
 FORMAT_VERSION = 1
@@ -52,9 +53,9 @@ class VirtualSettings(Record):
     model: Literal["glitch", "settled"]
     noise: float = Field(ge=0, le=1e12)
     delay_seed: int = Field(ge=0)
-    clock_hz: PositiveFloat
-    toggle_energy_pj: PositiveFloat
-    flip_flop_energy_pj: float = Field(ge=0)
+    clock_hz: Hertz = Field(gt=0)
+    toggle_energy_pj: Picojoules = Field(gt=0)
+    flip_flop_energy_pj: Picojoules = Field(ge=0)
 
 
 class Simulation(Record):

@@ -8,6 +8,7 @@ from fobos.cores.synthesis import netlist_of
 from fobos.errors import CoreError, InputError
 from fobos.files import Record
 from fobos.jit import map_on_threads
+from fobos.optional import missing
 from fobos.progress import note
 from fobos.sim.simulator import Simulator
 from fobos.verify.known_answers import check_known_answers
@@ -60,7 +61,7 @@ class Cost(Record):
 def settle_placements(given: int | None) -> int:
     """Only a number that was asked for needs the optional nextpnr."""
     if given is None and not nextpnr.is_installed():
-        note(f"The maximum frequency is left out. It {nextpnr.NEEDS_EXTRA}")
+        note(missing("bitstream", "The maximum frequency is left out. It"))
         return 0
     count = _USUAL_PLACEMENTS if given is None else given
     if not 0 <= count <= _MAX_PLACEMENTS:

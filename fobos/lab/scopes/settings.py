@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from fobos.files import Record
+from fobos.quantities import IMPEDANCE, Gain, SampleRate, Seconds, Volts
 
 _Channel = Annotated[int, Field(ge=1, le=8, strict=True)]
-_Positive = Annotated[float, Field(gt=0)]
+_Attenuation = Annotated[Gain, Field(gt=0)]
 
 
 class ScopeSettings(Record):
@@ -15,19 +16,19 @@ class ScopeSettings(Record):
     driver: str | None = None
     visa_library: str = "@py"
     channel: _Channel = 1
-    range_volts: _Positive
-    centre_volts: float = 0.0
+    range_volts: Volts = Field(gt=0)
+    centre_volts: Volts = 0.0
     coupling: Literal["dc", "ac"] = "dc"
-    impedance_ohm: Literal[50, 1000000] = 1000000
-    attenuation: _Positive = 1.0
+    impedance_ohm: Annotated[Literal[50, 1000000], IMPEDANCE] = 1000000
+    attenuation: _Attenuation = 1.0
     trigger_source: Literal["external"] | int = "external"
-    trigger_volts: float = 1.5
-    trigger_attenuation: _Positive = 1.0
-    sample_rate_hz: _Positive
+    trigger_volts: Volts = 1.5
+    trigger_attenuation: _Attenuation = 1.0
+    sample_rate_hz: SampleRate = Field(gt=0)
     sample_bits: Literal[8, 16] | None = None
     segments: int = Field(100, ge=1, strict=True)
-    timeout_s: float = Field(5.0, ge=0.001, le=3600)
-    poll_s: float = Field(0.002, gt=0, le=10)
+    timeout_s: Seconds = Field(5.0, ge=0.001, le=3600)
+    poll_s: Seconds = Field(0.002, gt=0, le=10)
 
     @field_validator("trigger_source", mode="before")
     @classmethod
