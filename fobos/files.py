@@ -15,7 +15,7 @@ from fobos.outputs import refuse_existing as refuse_existing
 from fobos.outputs import replacing as replacing
 from fobos.outputs import sole_writer as sole_writer
 
-_SETTINGS_BYTES = 1_000_000
+SETTINGS_BYTES = 1_000_000
 # tomllib's time and memory grow with the square of a key's parts.
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*){100}""")
 
@@ -25,11 +25,16 @@ class Record(pydantic.BaseModel):
 
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    @pydantic.field_validator("*", mode="before")
+    @pydantic.model_validator(mode="before")
     @classmethod
-    def _choices_in_any_case(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
-        annotation: Any = cls.model_fields[str(info.field_name)].annotation
-        return _as_spelt(value, words) if (words := _words(annotation)) else value
+    def _choices_in_any_case(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return values | {
+            name: _as_spelt(values[name], words)
+            for name, field in cls.model_fields.items()
+            if name in values and (words := _words(field.annotation))
+        }
 
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
@@ -74,7 +79,7 @@ def text_lines(path: Path) -> Iterator[str]:
     raise InputError(f"{path}: not UTF-8 text; if it is the right file, save it as UTF-8")
 
 
-def read_text(path: Path, most_bytes: int = _SETTINGS_BYTES) -> str:
+def read_text(path: Path, most_bytes: int = SETTINGS_BYTES) -> str:
     if (size := path.stat().st_size) > most_bytes:
         raise InputError(
             f"{path} has {size:,} bytes, but the limit for such a file is {most_bytes:,}"
@@ -121,5 +126,7 @@ def first_fault(error: pydantic.ValidationError, origin: str) -> InputError:
         cause = "unknown key" + "; keys are in lower case" * (place[-1] != place[-1].lower())
     elif fault["type"] == "model_type":  # pydantic would name our class
         cause = "must be a table of keys and values"
+    elif fault["type"] == "string_pattern_mismatch":
+        cause = f"{fault['input'][:40]!r} is empty, or has a character that is not allowed there"
     shown = key if key.isprintable() else repr(key)
     return InputError(": ".join(filter(None, [origin, shown[:200], cause])))

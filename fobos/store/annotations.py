@@ -91,7 +91,7 @@ def _words(text: str) -> list[str]:
 def _cells(text: str, delimiter: str | None) -> list[str]:
     if delimiter is None:
         return _words(text)
-    return [cell.strip(" '\"") for cell in next(csv.reader([text], delimiter=delimiter))]
+    return [cell.strip(" \t'\"") for cell in next(csv.reader([text], delimiter=delimiter))]
 
 
 def _named_column(path: Path, header: str, texts: list[tuple[int, str]]) -> list[Line]:
@@ -99,7 +99,7 @@ def _named_column(path: Path, header: str, texts: list[tuple[int, str]]) -> list
     if set(words := _words(header)).isdisjoint(LABEL_NAMES):
         return []
     # With a delimiter, a cell may be empty or hold several words.
-    delimiter = next((mark for mark in "\t;," if mark in header and len(words) > 1), None)
+    delimiter = next((mark for mark in "\t;," if mark in header.strip() and len(words) > 1), None)
     names = _cells(header, delimiter)
     lines = [(number, _cells(text, delimiter)) for number, text in texts]
     # Counted from the right, since a column of row numbers often has no name.

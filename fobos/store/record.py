@@ -19,6 +19,7 @@ from fobos.files import decoding, validate
 from fobos.progress import progress
 from fobos.store.blocks import batches
 from fobos.store.hdf5 import check_storage
+from fobos.store.hdf5_output import writing_hdf5
 from fobos.store.info import FORMAT_VERSION, RunInfo
 from fobos.store.run import CONTROL, Rows, Run
 from fobos.store.source import Source
@@ -58,7 +59,7 @@ class Exported:
 
 def write_record(path: Path, run: Run, info: RunInfo, digest: str, with_traces: bool) -> None:
     """`digest` is the SHA-256 of the samples as the format holds them."""
-    with h5py.File(path, "a") as file:
+    with writing_hdf5(path) as file:
         group = file.create_group(GROUP)
         group.attrs.update(
             format_version=FORMAT_VERSION,

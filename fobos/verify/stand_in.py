@@ -7,9 +7,9 @@ import numpy as np
 from fobos.ciphers import Bytes
 from fobos.cores.description import Core
 from fobos.cores.synthesis import netlist_of
-from fobos.jit import map_on_threads
 from fobos.sim.lanes import LANES
 from fobos.sim.simulator import Simulator, Stimulus
+from fobos.threads import map_on_threads
 from fobos.vectors.protocol import Aead, Hash
 from fobos.vectors.sharing import share_inputs, unshare
 from fobos.vectors.streams import frame

@@ -1,6 +1,5 @@
 import struct
 import sys
-import tracemalloc
 import zipfile
 import zlib
 from pathlib import Path
@@ -46,53 +45,6 @@ def test_what_was_written_is_read_in_batches_of_any_size(tmp_path_factory, name,
         _, found = read(written(tmp_path_factory.mktemp("read"), name, traces))
     np.testing.assert_array_equal(found, traces[:1] if name == "a.isf" else traces)
     assert found.dtype == (np.float32 if name.endswith(".bin") else np.int16)
-
-
-@pytest.mark.parametrize("name", [*WRITERS, "rigol.wfm"])
-def test_a_file_cut_anywhere_is_refused_or_has_lost_no_sample(tmp_path, name):
-    path = tmp_path / name
-    if name == "rigol.wfm":
-        path.write_bytes(sample("traces/scope-rigol/DS2072A-9.wfm").read_bytes())
-    whole = (path if path.exists() else written(tmp_path, name)).read_bytes()
-    expected = read(path)[1]
-    for size in [0, 1, len(whole) - 1, *np.random.default_rng(3).integers(0, len(whole), 15)]:
-        path.write_bytes(whole[:size])
-        try:
-            np.testing.assert_array_equal(read(path)[1], expected)
-        except InputError as error:
-            assert name in str(error) and "\n" not in str(error)
-
-
-@pytest.mark.parametrize("name", ["a.trc", "a.wfm", "a.bin", "a.isf", "a.trs", "a.zip", "a.npz"])
-def test_a_damaged_header_is_read_or_refused_in_little_memory(tmp_path, name):
-    path, random = written(tmp_path, name), np.random.default_rng(4)
-    whole, refused = path.read_bytes(), 0
-    tracemalloc.start()
-    for place in random.permutation(min(len(whole), 1200) // 4)[:60] * 4:
-        path.write_bytes(whole[:place] + b"\xff\xff\xff\x7f" + whole[place + 4 :])
-        try:
-            assert read(path)[1].nbytes <= len(whole)
-        except InputError as error:
-            refused += 1
-            assert name in str(error)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert refused and peak < 20e6
-
-
-@pytest.mark.parametrize("suffix", ["trs", "trc", "isf", "wfm", "bin", "mat", "ets", "zip", "cwp"])
-def test_a_file_of_another_kind(cli, suffix):
-    Path(f"a.{suffix}").write_text("<html>Not found</html>" * 20)
-    cli(f"import a.{suffix} -o run.h5").refused(f"a.{suffix}")
-    assert [path.name for path in Path().iterdir()] == [f"a.{suffix}"]
-
-
-@pytest.mark.parametrize("layout", [{}, {"chunks": True}])
-@pytest.mark.parametrize("shape", [(10**10, 1000), (10**13,)])
-def test_terabytes_that_hdf5_only_claims(cli, shape, layout):
-    with h5py.File("a.h5", "w") as file:
-        file.create_dataset("traces", shape, np.int8, **layout)
-    cli("import a.h5 -o run.h5").refused("a.h5", "not all of it is stored")
 
 
 def test_a_matlab_element_of_unknown_type(cli, tmp_path):

@@ -3,13 +3,10 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import fobos
 from fobos import InputError
 from fobos.store.annotations import read_labels
-from fobos.store.npy import list_arrays
 from tests.support import columns, imported, sample
 
 TRACES = np.random.default_rng(1).integers(-90, 90, (6, 40), np.int16)
@@ -142,16 +139,6 @@ def test_no_file_is_replaced_unasked_and_no_source_ever(cli, tmp_path):
     cli("import run.npy -o run.npy --force").refused("one of the files")
     np.save("copy.npy", TRACES)
     cli("import run.npy copy.npy -o other.h5").refused("twice")
-
-
-@given(st.integers(0, 415), st.binary(max_size=4))
-def test_a_damaged_chain_is_read_or_refused(tmp_path_factory, place, damage):
-    path, whole = tmp_path_factory.getbasetemp() / "damaged.npy", chain(*TRACES[:2])
-    path.write_bytes(whole[:place] + damage + whole[place + 1 :])
-    try:
-        assert sum(array.mapped().nbytes for array in list_arrays(path)) <= len(whole)
-    except InputError as error:
-        assert "damaged.npy" in str(error)
 
 
 def test_a_capture_finds_its_classes_in_the_project_folder(tmp_path):

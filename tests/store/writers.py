@@ -12,7 +12,7 @@ import trsfile
 def chipwhisperer(folder, *segments, enabled=None):
     """Each segment is (traces, plaintexts), and gets the spare row and the pickled key."""
     data, listing = folder / "p_data" / "traces", ["[Trace Management]"]
-    data.mkdir(parents=True)
+    data.mkdir(parents=True, exist_ok=True)
     for number, (traces, texts) in enumerate(segments):
         prefix = f"2024.01.01_{number}"
         np.save(data / f"{prefix}traces.npy", np.vstack([traces, 0 * traces[:1]]))
@@ -59,7 +59,8 @@ def isf(path, *channels, order="MSB"):
             data = trace.astype(trace.dtype.newbyteorder(">" if order == "MSB" else "<")).tobytes()
             file.write(
                 f':WFMP:BYT_N {trace.itemsize};BN_F RI;BYT_O {order};WFI "Ch{number}, AC coupling";'
-                f"PT_F Y;XIN 1.0E-9;YMU 0.5;YOF 8;YZE 2;:CURV #6{len(data):06}".encode()
+                f"NR_P {len(trace)};PT_F Y;XIN 1.0E-9;YMU 0.5;YOF 8;YZE 2;"
+                f":CURV #6{len(data):06}".encode()
                 + data
             )
 

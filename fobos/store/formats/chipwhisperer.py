@@ -23,6 +23,7 @@ from fobos.store.npy import NotNumbers, read_arrays
 from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT, Request, Source
 
 _TRACES, _CONFIGS = "traces.npy", "config_*.cfg"
+_SETTING = re.compile(r"""^([^=#\n]+)=[ \t]*(?:(["'])(.*?)\2|([^#\n]*))""", re.MULTILINE)
 _COLUMNS = {
     "textin.npy": PLAINTEXT,
     "textins.npy": PLAINTEXT,
@@ -68,7 +69,9 @@ def read_project(path: Path, request: Request) -> Source:
         if not config.is_file():
             raise InputError(f"{path} lists {value}, which is missing")
         prefix = "".join(_parts(_settings(config).get("prefix", ""))[-1:])
-        segments.append(_read_segment(config.with_name(prefix + _TRACES), request, config))
+        if not (traces := config.with_name(prefix + _TRACES)).is_file():
+            raise InputError(f"{config} has the prefix {prefix!r}, but {traces.name} is missing")
+        segments.append(_read_segment(traces, request, config))
     if not segments:
         raise InputError(f"{path} lists no traces; is it a ChipWhisperer project?")
     source = join(str(path), segments)
@@ -105,8 +108,9 @@ def _parts(name: str) -> list[str]:
 
 
 def _settings(path: Path) -> dict[str, str]:
-    pairs = (line.partition("=") for line in read_text(path).splitlines())
-    return {key.strip().lower(): value.strip().strip("\"'") for key, _, value in pairs}
+    """By their keys in lower case. As ConfigObj writes them, a value with a # has quotes."""
+    found = _SETTING.findall(read_text(path))
+    return {key.strip().lower(): quoted or bare.strip() for key, _, quoted, bare in found}
 
 
 def _config(traces: Path) -> Path:
@@ -128,8 +132,6 @@ def _segments(folder: Path) -> list[Path]:
 
 
 def _read_segment(traces: Path, request: Request, config: Path | None = None) -> Source:
-    if not traces.is_file():
-        raise InputError(f"{traces} is missing from its project")
     source, config = npy.read(traces, request), config or _config(traces)
     block = source.blocks[0]
     if config.is_file():

@@ -23,7 +23,7 @@ def read(path: Path, request: Request) -> Source:
                 f"{path}: traces must be numbers, traces x samples, "
                 f"not {array.dtype} of shape {array.shape}"
             )
-    if len(kinds := {array.dtype.name for array in arrays}) > 1:
+    if len(kinds := {str(array.dtype) for array in arrays}) > 1:
         raise InputError(f"{path}: the traces are of different types: {', '.join(sorted(kinds))}")
 
     blocks: list[Block] = []

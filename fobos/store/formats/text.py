@@ -15,7 +15,7 @@ from fobos.store.source import Block, Request, Source, choose_channel, rate_of
 
 _MOST_CHANNELS = 8
 _FEWEST_STEPS = 8  # a shorter run of values may rise evenly by chance
-_PREFIXES = {"": 1, "m": 1e3, "milli": 1e3, "u": 1e6, "µ": 1e6, "μ": 1e6, "micro": 1e6}
+_PREFIXES = {"": 1, "m": 1e3, "milli": 1e3, "u": 1e6, "μ": 1e6, "micro": 1e6}
 _PREFIXES |= {"n": 1e9, "nano": 1e9, "p": 1e12, "pico": 1e12}
 _SECONDS, _VOLTS, _AMPERES = "s|sec|seconds?", "v|volts?", r"(?<![\s_])a|amperes?"
 _TIME = re.compile(r"time|zeit|temps|x-axis|^t\b", re.IGNORECASE)
@@ -33,8 +33,8 @@ class _Heading:
 
     def parts_of(self, units: str) -> float | None:
         """1000 for ms or mV; None if it names no such unit."""
-        pattern = rf"(?:^|^time(?!s)|[\s(\[/_])({'|'.join(_PREFIXES)})(?:{units})[)\]]?$"
-        match = re.search(pattern, (self.unit or self.name).lower())
+        pattern = rf"(?:^|^time(?!s)|[\s(\[/_])({'|'.join(_PREFIXES)}) ?(?:{units})[)\]]?$"
+        match = re.search(pattern, self.unit.lower()) or re.search(pattern, self.name.lower())
         return _PREFIXES[match[1]] if match else None
 
 
@@ -44,6 +44,7 @@ def read(path: Path, request: Request) -> Source:
     stated = table.settings.get("record length", "").rpartition(":")[2].replace(",", ".")
     if is_number(stated) and rows < float(stated):
         raise InputError(f"{path} is cut short: it has {rows:,} of {float(stated):,.0f} points")
+    _refuse_lost_row(path, table)
     headings = _headings(table)
     timed = [at for at, h in enumerate(headings) if _TIME.search(h.name) or h.parts_of(_SECONDS)]
     if len(timed) > 1 and len(timed) < width:
@@ -54,6 +55,8 @@ def read(path: Path, request: Request) -> Source:
     rises = rows >= _FEWEST_STEPS and _rises_evenly(first)
     counts = first[0] in (0, 1) and np.array_equal(first, first[0] + np.arange(rows))
     is_named_count = counts and bool(table.header) and rows > 1
+    if width == 1 and is_time and rows > 1 and _rises_evenly(first):
+        raise InputError(f"{path} has a column of times, but none of samples")
     has_axis = width > 1 and (is_time or is_named_count or rises)
     columns = [column for column in range(width) if not has_axis or column != axis]
     in_columns = (
@@ -86,6 +89,14 @@ def read(path: Path, request: Request) -> Source:
     return source
 
 
+def _refuse_lost_row(path: Path, table: Table) -> None:
+    """Two cells, the second a number, pass for a setting; but not right below the headings."""
+    match table.header[-2:]:
+        case [[time, channel], [first, second]] if is_number(second):
+            if _TIME.match(time) and _is_channel(_Heading(channel, "")):
+                raise InputError(f"{path}: the first time, {first[:24]!r}, is not a number")
+
+
 def _headings(table: Table) -> list[_Heading]:
     """From the last row of the header, or the last two if that has the units."""
     width, header = table.shape[1], _up_to_time_unit(table)
@@ -96,7 +107,8 @@ def _headings(table: Table) -> list[_Heading]:
     is_units = re.fullmatch(
         rf"[(\[]?({'|'.join(_PREFIXES)})({units})[)\]]?", last[width - 1].lower()
     )
-    if is_units and len(before) >= width:
+    is_time_unit = _TIME_UNIT.fullmatch(last[0]) and not _TIME.search(last[0])
+    if (is_units or is_time_unit) and len(before) >= width:
         return [_Heading(*pair) for pair in zip(before[:width], last, strict=False)]
     return [_Heading(name, "") for name in last[:width]]
 

@@ -2,9 +2,10 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from statistics import median_low
 from typing import Any
@@ -18,6 +19,7 @@ from fobos.store.annotations import LABEL_NAMES, Line
 
 _DELIMITERS = "\t;,| "
 _HEAD_LINES, _TELLING_CELLS = 200, 20
+_ROW = 6  # so many numbers make a damaged row, and no title
 _BATCH_CELLS = 1 << 18
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|[+-]?(?i:nan|inf)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -81,7 +83,7 @@ def read_numbers(path: Path, scratch: Path) -> Table:
     trim = _without_margin([cells for _, cells in rows])
     trimmed = [(number, trim(cells)) for number, cells in rows]
     first = _first_numbers(path, trimmed)
-    header, numbers = [_uncommented(cells) for _, cells in trimmed[:first]], trimmed[first:]
+    header, numbers = [_as_header(cells) for _, cells in trimmed[:first]], trimmed[first:]
     _refuse_ambiguous(path, numbers, header, delimiter)
     settings = {
         cells[0].lower(): cells[1]
@@ -99,8 +101,9 @@ def read_numbers(path: Path, scratch: Path) -> Table:
     return Table(header, settings, scratch, (count, width))
 
 
-def _uncommented(cells: list[str]) -> list[str]:
-    """numpy and gnuplot put a # before the header."""
+def _as_header(cells: list[str]) -> list[str]:
+    """numpy and gnuplot put a # before it, and East Asian keyboards give wide brackets."""
+    cells = [unicodedata.normalize("NFKC", cell) for cell in cells]
     return cells[1:] if cells[:1] == ["#"] else [cell.removeprefix("# ") for cell in cells]
 
 
@@ -122,7 +125,8 @@ def _first_numbers(path: Path, rows: list[Line]) -> int:
     for at in starts:
         cells = rows[at][1]
         # A title may be a lone year, or start with one.
-        is_title = len(cells) != width and (len(cells) == 1 or not all(map(is_number, cells)))
+        numbers = sum(map(is_number, cells))
+        is_title = len(cells) != width and (len(cells) == 1 or numbers < min(len(cells), _ROW))
         # pandas numbers the columns that have no name.
         if not is_title and not any(cell.lower() in LABEL_NAMES for cell in cells):
             break
@@ -130,7 +134,11 @@ def _first_numbers(path: Path, rows: list[Line]) -> int:
     above = rows[at - 1][1] if at else []
     is_faulty = len(above) == width > 2 and all(map(is_number, above[1:]))
     is_spreadsheet_error = re.fullmatch(r"#[A-Z/0]+[!?]?", "".join(above[:1])) is not None
-    return at - (is_spreadsheet_error or (is_faulty and not all(map(str.isdigit, above[1:]))))
+    return at - (is_spreadsheet_error or (is_faulty and not _count_up(above[1:])))
+
+
+def _count_up(cells: list[str]) -> bool:
+    return all(map(str.isdecimal, cells)) and all(int(a) < int(b) for a, b in pairwise(cells))
 
 
 def _refuse_ambiguous(
