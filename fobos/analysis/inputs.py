@@ -31,7 +31,8 @@ class Batch(Mapping[str, NDArray[Any]]):
         """Reads no more than those samples."""
         return self._of_kept(self._run.traces[self.rows, samples])
 
-    def row_numbers(self) -> NDArray[np.int64]:
+    def places(self) -> NDArray[np.int64]:
+        """The row that each trace has in the run."""
         return self._of_kept(np.arange(self.rows.start, self.rows.stop))
 
     def _of_kept(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -106,7 +107,7 @@ def _has_fixed_input(run: Run) -> bool:
     info = run.unchecked_info
     if not info.fixed_input:
         return False
-    fixed = (row for one in batches(run) for row in one.row_numbers()[one["labels"] == 0])
+    fixed = (row for one in batches(run) for row in one.places()[one["labels"] == 0])
     first_two = np.array(list(itertools.islice(fixed, 2)))
     pairs = [run.columns[name][first_two] for name in INPUTS if name in run.columns]
     return bool(info.campaign) or not pairs or any((two == two[:1]).all() for two in pairs)

@@ -80,7 +80,7 @@ def assess_specific(
             labels.append(own := labels_of(batch))
             counts += np.bincount(own, minlength=2)
             if inputs.random_only:
-                rows.append(batch.row_numbers())
+                rows.append(batch.places())
             if SHIFTS in batch:
                 shifts.update(batch[SHIFTS], own)
             reached(batch.rows.stop)
@@ -115,12 +115,12 @@ def _outlier_doubts(
     run = inputs.run
     done = run.unchecked_info.preprocessing
     steps = sum(step.name == "outliers" for step in run.unchecked_info.steps)
-    if done and steps > len(getattr(run, "outliers", ())) and len(run) < done.recorded_traces:
+    if done and steps > len(run.outliers) and len(run) < done.recorded_traces:
         return [
             "The run was saved without its outliers, so nothing shows that they were not the "
             "leak. Test the original run with --drop-outliers."
         ]
-    for outliers in getattr(run, "outliers", ()):
+    for outliers in run.outliers:
         dropped = np.zeros(2, np.int64)
         for batch in batches(outliers, inputs.random_only):
             dropped += np.bincount(labels_of(batch), minlength=2)

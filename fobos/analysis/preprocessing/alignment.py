@@ -21,12 +21,10 @@ from fobos.analysis.preprocessing.spool import Spool
 from fobos.analysis.preprocessing.views import (
     AnyRun,
     Indices,
-    Numbers,
     computed,
     probe,
     read_rows,
     recorded,
-    recorded_numbers,
     used_portions,
     with_traces,
 )
@@ -79,7 +77,6 @@ def align(run: AnyRun, window: slice | None, max_shift: int | None, reference: R
         return computed(source, source.shape, source.dtype, read)
 
     start, stop = matcher.window.start, matcher.window.stop
-    [number] = recorded_numbers(reference, np.array([0]))
     step = Step(
         name="align",
         settings={
@@ -89,7 +86,7 @@ def align(run: AnyRun, window: slice | None, max_shift: int | None, reference: R
             "pattern": hashlib.sha256(matcher.pattern.tobytes()).hexdigest(),
         },
         text=f"Aligned by up to {matcher.max_shift:,} samples to samples {start:,} to "
-        f"{stop - 1:,} of trace {number:,} of {reference.path.name}.",
+        f"{stop - 1:,} of trace {reference.row_numbers[0]:,} of {reference.path.name}.",
     )
     column = computed(run.traces, (len(run),), np.int32, lambda rows, _: own.of(rows).shifts)
     check = functools.partial(_remarks, run, own)
@@ -115,7 +112,7 @@ def _limits(
     return chosen, max_shift
 
 
-def _remarks(run: Run, own: _Shifts, used: Numbers) -> Remarks:
+def _remarks(run: Run, own: _Shifts, used: Rows) -> Remarks:
     moved = lost = 0
     earliest, latest, test = run.samples, -run.samples, ShiftTest()
     for rows in used_portions(run, used, "Aligning"):

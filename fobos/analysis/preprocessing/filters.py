@@ -11,7 +11,6 @@ from fobos.analysis.health import Health
 from fobos.analysis.preprocessing.views import (
     AnyRun,
     Indices,
-    Numbers,
     computed,
     read_rows,
     recorded,
@@ -128,7 +127,7 @@ def _with_new_values(run: AnyRun, info: RunInfo, change: Callable[[Rows], Rows])
     if channel is None or (limits := channel.limits) is None:
         return with_traces(run, info, change)
 
-    def check(used: Numbers) -> Remarks:
+    def check(used: Rows) -> Remarks:
         health = Health(run.samples, limits)
         for rows in used_portions(run, used, "Checking the signal"):
             health.update(read_rows(run.traces, rows))

@@ -61,7 +61,7 @@ def drop_outliers(run: AnyRun, limit: float) -> AnyRun:
     doubts += outlier_doubts(table[0], table[1])
     view = keep(run, len(kept), kept.at, with_doubts(info, doubts))
     view.outliers = (
-        *getattr(run, "outliers", ()),
+        *run.outliers,
         keep(run, len(dropped), dropped.at, run.unchecked_info),
     )
     return view

@@ -49,6 +49,14 @@ class Spool:
     def append(self, values: NDArray[Any]) -> None:
         self.put(len(self) + np.arange(len(values)), values)
 
+    def __getstate__(self) -> NDArray[Any]:
+        """A cluster's workers cannot see the file, so each gets the values."""
+        return self.at(np.arange(len(self)))
+
+    def __setstate__(self, values: NDArray[Any]) -> None:
+        Spool.__init__(self, values.dtype)
+        self.append(values)
+
     def _stretches(self, rows: NDArray[np.int64]) -> Iterator[tuple[slice, int, NDArray[Any]]]:
         """Some of the rows, the first of those, and all values from it to the last."""
         start = 0

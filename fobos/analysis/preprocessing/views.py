@@ -9,16 +9,14 @@ from numpy.typing import DTypeLike, NDArray
 from fobos.errors import InputError
 from fobos.progress import progress
 from fobos.store.info import Preprocessing, RunInfo, Step
-from fobos.store.run import BATCH_BYTES, RECORDED_ROWS, Check, Rows, Run
+from fobos.store.run import BATCH_BYTES, Check, Rows, Run
 
 AnyRun = TypeVar("AnyRun", bound=Run)
 Indices = NDArray[np.int64]
 Reader = Callable[[Indices, slice], NDArray[Any]]
 """Takes rising rows, and a stretch of samples that is not empty and has both its ends."""
-Numbers = Indices | Rows
-"""What a `Check` is given."""
 
-_WORKING_BYTES = 32  # a value, for the float64 copies that a step makes
+_WORKING_BYTES = 128  # a value, for the float64 copies that a step makes on each of a few threads
 _MOST_ROWS = 1 << 16  # in a portion, since a step also keeps several numbers for each
 _PROBED_VALUES, _FEWEST_PROBED = 1 << 21, 9
 
@@ -66,11 +64,6 @@ def read_rows(source: Rows, rows: Indices, samples: slice = slice(None)) -> NDAr
     return source[wanted] if source.ndim == 1 else source[wanted, samples]
 
 
-def recorded_numbers(run: Run, rows: Indices) -> Indices:
-    """Those that these rows had before any trace was left out."""
-    return read_rows(run.columns[RECORDED_ROWS], rows) if RECORDED_ROWS in run.columns else rows
-
-
 def in_portions(run: Run, label: str) -> Iterator[Indices]:
     size = portion(run.traces)
     with progress(label, len(run)) as reached:
@@ -79,11 +72,11 @@ def in_portions(run: Run, label: str) -> Iterator[Indices]:
             reached(min(top + size, len(run)))
 
 
-def used_portions(run: Run, used: Numbers, label: str) -> Iterator[Indices]:
+def used_portions(run: Run, used: Rows, label: str) -> Iterator[Indices]:
     """The run's rows that a later view of it, with those recorded numbers, still has."""
     taken = 0
     for rows in in_portions(run, label):
-        numbers, coming = recorded_numbers(run, rows), used[taken : taken + len(rows)]
+        numbers, coming = read_rows(run.row_numbers, rows), used[taken : taken + len(rows)]
         if len(here := coming[coming <= numbers[-1]]):
             yield rows[np.searchsorted(numbers, here)]
             taken += len(here)

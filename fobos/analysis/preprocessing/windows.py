@@ -12,7 +12,6 @@ from fobos.analysis.preprocessing.views import (
     computed,
     read_rows,
     recorded,
-    recorded_numbers,
     with_doubts,
     with_traces,
 )
@@ -110,9 +109,6 @@ def keep(run: AnyRun, count: int, chosen: Callable[[Indices], Indices], info: Ru
         name: computed(
             source, (count, *source.shape[1:]), source.dtype, functools.partial(read, source)
         )
-        for name, source in run.columns.items()
+        for name, source in (run.columns | {RECORDED_ROWS: run.row_numbers}).items()
     }
-    columns[RECORDED_ROWS] = computed(
-        run.traces, (count,), np.int64, lambda rows, _: recorded_numbers(run, chosen(rows))
-    )
     return run.derived(info, columns, {})

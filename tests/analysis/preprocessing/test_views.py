@@ -1,5 +1,6 @@
 """Each step against plain numpy or scipy, however the view is read."""
 
+import copy
 import tracemalloc
 
 import numpy as np
@@ -143,7 +144,8 @@ def test_a_spool_holds_what_an_array_would(writes):
         np.testing.assert_array_equal(held.at(rows), expected[rows])
         expected[rows] = rows + turn + 1
         held.put(rows, expected[rows])
-    np.testing.assert_array_equal(held.at(np.arange(len(expected))), expected)
+    for one in held, copy.deepcopy(held):
+        np.testing.assert_array_equal(one.at(np.arange(len(expected))), expected)
 
 
 def test_the_size_of_a_portion_changes_nothing(run, monkeypatch):
