@@ -11,9 +11,10 @@ import numpy as np
 from fobos.ciphers import Bytes
 from fobos.errors import InputError
 from fobos.files import decoding
-from fobos.store.annotations import as_bytes, as_labels, parse_hex, read_byte_rows, read_labels
+from fobos.store.annotations import as_bytes, parse_hex, read_byte_rows
 from fobos.store.doubts import has_commonest_value
 from fobos.store.formats import datasets, hdf5, matlab, npz
+from fobos.store.labels import as_labels, read_labels
 from fobos.store.npy import list_arrays, read_arrays
 from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT, Request, Source
 
@@ -52,11 +53,7 @@ def read_column(column: str, place: str, source: Source, request: Request) -> By
         else:
             rows = as_bytes(array.values(...), count, place, one_for_all=column == KEY)
     if len(rows) != count:
-        turned = len(rows) == source.blocks[0].samples
-        raise InputError(
-            f"{place} has {len(rows):,} {what} for {count:,} traces"
-            + "; if each column is a trace, give --transpose" * turned
-        )
+        raise source.miscount(place, len(rows), what, (len(rows),))
     return rows
 
 

@@ -52,6 +52,13 @@ class Source:
     def count(self) -> int:
         return sum(block.count for block in self.blocks)
 
+    def miscount(self, origin: str, found: int, what: str, shape: tuple[int, ...]) -> InputError:
+        """For an array of that shape, which should have had a row for each trace."""
+        return InputError(
+            f"{origin} has {found:,} {what} for {self.count:,} traces"
+            + "; if each column is a trace, give --transpose" * (self.blocks[0].samples in shape)
+        )
+
     @property
     def lengths(self) -> NDArray[np.uint32]:
         """The samples of each trace."""

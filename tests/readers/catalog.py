@@ -29,6 +29,7 @@ from fobos.store.per_trace import read_column
 from fobos.store.record import reading_record
 from fobos.store.source import KEY, PLAINTEXT, Block, Request, Source
 from fobos.study.description import Description
+from fobos.study.shelf import Shelf
 from fobos.vectors.answer_files import read_answers
 from fobos.vectors.api_files import read_messages
 from fobos.vectors.recipe import load_recipe
@@ -283,6 +284,13 @@ READERS = [
         blamed=("textin.npy",),
     ),
     traces("export.npy.fobos.h5", export, "export.npy"),
+    Reader(
+        "study/measurements/seed.json",
+        text("123456789"),
+        lambda _: Shelf(Path("study"), None, False, False).seed,
+        None,
+        shows_cuts=False,
+    ),
     Reader("run.h5", copy("tests/store/released/imported-1.h5"), run_of, "info {}"),
     Reader("lab-run.h5", copy("tests/store/released/lab-1.h5"), run_of, "ttest {} --no-report"),
     Reader(

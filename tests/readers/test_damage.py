@@ -10,6 +10,7 @@ import pytest
 import scipy.io
 
 from fobos.cache import cached
+from fobos.vectors.api_files import read_messages
 from tests.readers import catalog
 from tests.readers.catalog import TEXTS, TRACES, Traces, traces_of
 from tests.readers.spoiling import CUTS, FLIPS, peak_memory, replace_in, specimen_of
@@ -193,6 +194,13 @@ def test_a_timeout_of_the_dut_keeps_its_line(cli):
     specimen = specimen_of("capture/ciphertext.txt")
     specimen.path.write_text("\n" + catalog.hex_lines(TEXTS[1:]))
     assert traces_of("capture").columns["outputs/dout_bytes"] == [0] + [16] * 11
+
+
+def test_a_hash_needs_no_key(cli):
+    texts = "INS = 80\nHDR = 77000000", "", "HDR = 93000001\nDAT = 5A\nSTT = E0"
+    for bus, text in zip(("pdi", "sdi", "do"), texts, strict=True):
+        Path(f"{bus}.txt").write_text(text)
+    assert [message["sdi"] for message in read_messages(Path())] == [[]]
 
 
 def test_a_damaged_cache_entry_is_made_anew(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 
 import fobos
 from fobos import InputError
-from fobos.store.annotations import read_labels
+from fobos.store.labels import read_labels
 from tests.support import columns, imported, sample
 
 TRACES = np.random.default_rng(1).integers(-90, 90, (6, 40), np.int16)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fobos import InputError
-from fobos.store.annotations import read_labels
+from fobos.store.labels import read_labels
 from tests.store.test_formats import read
 
 VOLTS = np.random.default_rng(1).normal(size=(10, 12)).round(4)

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.errors import InputError
-from fobos.store.annotations import LABEL_NAMES, as_bytes
+from fobos.store.annotations import as_bytes
 from fobos.store.info import Channel
+from fobos.store.labels import LABEL_NAMES
 from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT, Block, Request, Source, rate_of
 
 NAMES = {
@@ -122,9 +123,12 @@ def as_block(origin: str, dataset: Dataset, transpose: bool = False) -> Block:
 def _add_column(source: Source, name: str, dataset: Dataset, request: Request) -> None:
     count, origin = source.count, f"{source.name}:{name}"
     column = next((column for column, names in NAMES.items() if leaf(name) in names), None)
-    if column in request.given or not 0 < math.prod(dataset.shape) <= _LARGEST_FIELD * count:
+    if column in request.given or not (size := math.prod(dataset.shape)):
         return
-    if column in source.columns:
+    if size > _LARGEST_FIELD * count:
+        if column:
+            source.notes.append(f"{name} has over {_LARGEST_FIELD:,} values a trace; not read.")
+    elif column in source.columns:
         source.notes.append(f"{name} was not read: another dataset gave {column}.")
     elif column == "labels":
         values = dataset.values(...)
@@ -136,11 +140,7 @@ def _add_column(source: Source, name: str, dataset: Dataset, request: Request) -
     elif column:
         rows = as_bytes(dataset.values(...), count, origin, one_for_all=column == KEY)
         if len(rows) != count:
-            turned = source.blocks[0].samples in dataset.shape
-            raise InputError(
-                f"{origin} has {len(rows):,} rows for {count:,} traces"
-                + "; if each column is a trace, give --transpose" * turned
-            )
+            raise source.miscount(origin, len(rows), "rows", dataset.shape)
         source.columns[column] = rows
     elif "metadata" in name.split("/")[:-1] and dataset.shape[:1] == (count,):
         source.columns[f"metadata/{name.rpartition('/')[2]}"] = dataset.values(...)

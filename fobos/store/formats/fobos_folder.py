@@ -8,8 +8,9 @@ import numpy as np
 
 from fobos.errors import InputError
 from fobos.files import read_text
-from fobos.store.annotations import as_matrix, read_hex_lines, read_labels
+from fobos.store.annotations import as_matrix, read_hex_lines
 from fobos.store.formats import npy
+from fobos.store.labels import read_labels
 from fobos.store.record import EXPORTED, lost_record_doubt
 from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT, Columns, Request, Source
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.errors import InputError
-from fobos.store.annotations import LABEL_NAMES, as_labels
 from fobos.store.formats.text_table import Table, is_number, read_numbers
+from fobos.store.labels import LABEL_NAMES, as_labels
 from fobos.store.source import Block, Request, Source, choose_channel, rate_of
 
 _MOST_CHANNELS = 8

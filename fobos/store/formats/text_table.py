@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fobos.errors import InputError
 from fobos.files import text_lines
-from fobos.store.annotations import LABEL_NAMES, Line
+from fobos.store.labels import LABEL_NAMES, Line
 
 _DELIMITERS = "\t;,| "
 _HEAD_LINES, _TELLING_CELLS = 200, 20

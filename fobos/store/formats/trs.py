@@ -10,8 +10,8 @@ import numpy as np
 
 from fobos.errors import InputError
 from fobos.optional import importing
-from fobos.store.annotations import as_labels
 from fobos.store.info import Channel
+from fobos.store.labels import as_labels
 from fobos.store.record import EXPORTED, lost_record_doubt, record_beside
 from fobos.store.source import (
     CIPHERTEXT,

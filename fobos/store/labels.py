@@ -1,0 +1,123 @@
+"""Class labels, from an array or from text: a list, or a column of a table."""
+
+import csv
+import re
+from pathlib import Path
+from statistics import median_high
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fobos.ciphers import Bytes
+from fobos.errors import InputError
+from fobos.files import text_lines
+from fobos.store.annotations import SEPARATORS
+from fobos.store.joining import natural_order
+
+LABEL_NAMES = ("label", "labels", "class", "classes")
+_LABELS = {"fixed": 0, "random": 1, "false": 0, "true": 1}
+_NUMBER = re.compile(r"([01])(\.0*)?(e[+-]?0+)?")
+_FILE_NAME = re.compile(r".*\.[a-z][a-z0-9]{1,3}")
+
+Line = tuple[int, list[str]]
+"""Its number, and its words or cells."""
+
+
+def as_labels(values: NDArray[Any], origin: str) -> Bytes:
+    if values.size not in values.shape:
+        raise InputError(f"{origin}: labels must be one list, not shape {values.shape}")
+    if (unknown := values[(values != 0) & (values != 1)]).size:
+        raise InputError(f"{origin}: labels must be 0 (fixed) or 1 (random), not {unknown[0]}")
+    return values.ravel().astype(np.uint8)
+
+
+def read_labels(path: Path) -> Bytes:
+    """0 for fixed and 1 for random, from text."""
+    texts = [line.lower().removesuffix("\n") for line in text_lines(path)]
+    lines = [(number, words) for number, text in enumerate(texts, 1) if (words := _words(text))]
+    while len(lines) > 1 and _is_title(lines[0][1]):
+        header = texts[lines.pop(0)[0] - 1]
+        if column := _named_column(path, header, [(at, texts[at - 1]) for at, _ in lines]):
+            lines = column
+            break
+    if len(lines) > 1 and (widths := {len(words) for _, words in lines}) != {1}:
+        if widths == {2} and _are_numbered([words[0] for _, words in lines]):
+            lines = [(number, words[1:]) for number, words in lines]
+        elif widths in ({2}, {3}):
+            raise InputError(
+                f"{path} has several columns, or decimal commas; keep only the labels, as 0 and 1"
+            )
+    elif all(len(words) == 1 and words[0].isdigit() for _, words in lines):
+        # FOBOS writes digits with nothing between them.
+        lines = [(number, list(words[0])) for number, words in lines]
+
+    found = []
+    for number, words in lines:
+        for word in words:
+            if (label := _label(word)) is None:
+                raise InputError(f"{path}: line {number}: {word[:20]!r} is not a label (0 or 1)")
+            found.append(label)
+    return np.array(found, np.uint8)
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in SEPARATORS.split(text.partition("#")[0]) if word]
+
+
+def _cells(text: str, delimiter: str | None) -> list[str]:
+    if delimiter is None:
+        return _words(text)
+    return [cell.strip(" \t'\"") for cell in next(csv.reader([text], delimiter=delimiter))]
+
+
+def _named_column(path: Path, header: str, texts: list[tuple[int, str]]) -> list[Line]:
+    """Empty unless this is the header of a table with one column of labels."""
+    if set(words := _words(header)).isdisjoint(LABEL_NAMES):
+        return []
+    # With a delimiter, a cell may be empty or hold several words.
+    delimiter = next((mark for mark in "\t;," if mark in header.strip() and len(words) > 1), None)
+    names = _cells(header, delimiter)
+    lines = [(number, _cells(text, delimiter)) for number, text in texts]
+    # Counted from the right, since a column of row numbers often has no name.
+    named = [place - len(names) for place, name in enumerate(names) if name in LABEL_NAMES]
+    width = median_high(len(cells) for _, cells in lines)
+    if len(named) != 1 or width < 2 or width - len(names) not in (0, 1) or len(lines) < 2:
+        return []
+    if width > len(names) and not _are_numbered([cells[0] for _, cells in lines]):
+        return []
+    for number, cells in lines:
+        if len(cells) != width:
+            raise InputError(f"{path}: line {number} has {len(cells)} values, not {width}")
+    _refuse_disorder(path, lines)
+    return [(number, [cells[named[0]]]) for number, cells in lines]
+
+
+def _refuse_disorder(path: Path, lines: list[Line]) -> None:
+    """Labels go to the traces by their place, and the wrong ones make any leak vanish."""
+    for column in zip(*(cells for _, cells in lines), strict=True):
+        if len(set(column)) < len(column):
+            continue
+        in_order = sorted(column, key=lambda cell: natural_order(Path(cell)))
+        if _are_numbered(in_order) or all(map(_FILE_NAME.fullmatch, column)):
+            for (number, _), found, expected in zip(lines, column, in_order, strict=True):
+                if found != expected:
+                    raise InputError(
+                        f"{path}: line {number} is for trace {found[:40]}, where {expected[:40]} "
+                        "is due. Sort the rows as the traces are, or keep only the labels"
+                    )
+            return
+
+
+def _is_title(words: list[str]) -> bool:
+    is_year = re.fullmatch(r"2\d{3}(-\d\d-\d\d)?", " ".join(words)) is not None
+    return is_year or any(_label(word) is None and not word[0].isdigit() for word in words[:2])
+
+
+def _are_numbered(words: list[str]) -> bool:
+    counts = ([str(first + row) for row in range(len(words))] for first in (0, 1))
+    return len(words) > 2 and words in counts
+
+
+def _label(word: str) -> int | None:
+    return int(word[0]) if _NUMBER.fullmatch(word) else _LABELS.get(word)
