@@ -67,7 +67,10 @@ def test_its_t_is_scipys(path):
         traces, labels = plain["traces"][:].astype(float), plain["labels"][:]
     classes = traces[labels == 0], traces[labels == 1]
     varies = np.any([np.ptp(one, axis=0) > 0 for one in classes], axis=0)
-    moments = [(one.mean(axis=0), one.std(axis=0, ddof=1), len(one)) for one in (one[:, varies] for one in classes)]
+    moments = [
+        (one.mean(axis=0), one.std(axis=0, ddof=1), len(one))
+        for one in (one[:, varies] for one in classes)
+    ]
     expected = stats.ttest_ind_from_stats(*moments[0], *moments[1], equal_var=False).statistic
     test = fobos.ttest(path)
     assert varies.any()

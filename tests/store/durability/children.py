@@ -13,7 +13,7 @@ from fobos.cli import main
 from tests.conftest import Result
 
 KILLED = -signal.SIGKILL
-_STORING = "fobos/outputs.py", "fobos/store/writer.py", "fobos/capture/loop.py"
+STORING = "fobos/outputs.py", "fobos/store/writer.py", "fobos/capture/loop.py"
 
 
 class Child:
@@ -63,7 +63,7 @@ def limit_files(size):
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
-def on_each_line(act, files=_STORING):
+def on_each_line(act, files=STORING):
     """Calls `act` with a count before each line that runs in those files, on any thread."""
     lines = count(1)
 
@@ -79,11 +79,11 @@ def on_each_line(act, files=_STORING):
     sys.settrace(on_call)
 
 
-def die_at_line(last, files=_STORING):
+def die_at_line(last, files=STORING):
     on_each_line(lambda line: line >= last and os.kill(os.getpid(), signal.SIGKILL), files)
 
 
-def lines_run(command, files=_STORING):
+def lines_run(command, files=STORING):
     with tempfile.TemporaryFile(buffering=0) as tally:
         done = Child(command, lambda: on_each_line(lambda _: tally.write(b"."), files)).result()
         assert done.status == 0, done.err

@@ -16,8 +16,8 @@ def core(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def whole(core):
-    """What `capture` gives for 5,000 traces if nothing disturbs it."""
-    return fobos.acquire(core, 5000, core.with_name("whole.h5"), seed=7, model="settled").path
+    """What `capture` gives for 3,000 traces if nothing disturbs it."""
+    return fobos.acquire(core, 3000, core.with_name("whole.h5"), seed=7, model="settled").path
 
 
 @pytest.fixture

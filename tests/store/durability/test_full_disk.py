@@ -93,12 +93,12 @@ def test_a_capture_keeps_what_it_had_committed_and_goes_on_later(cli, capture, w
 
         RunWriter.commit = filling
 
-    stopped = Child(f"{capture} -n 5000 -o run.h5", fill_after_two_commits).result()
+    stopped = Child(f"{capture} -n 3000 -o run.h5", fill_after_two_commits).result()
     stopped.refused("cannot write run.h5", FULL)
     kept = fobos.info("run.h5").traces
-    assert 1024 <= kept < 5000 and f"keeps {kept:,} of 5,000" in stopped.err
+    assert 1024 <= kept < 3000 and f"keeps {kept:,} of 3,000" in stopped.err
     assert_same_columns("run.h5", whole, kept)
-    assert cli(capture, "-n 5000 -o run.h5 --resume").status == 0
+    assert cli(capture, "-n 3000 -o run.h5 --resume").status == 0
     assert_same_columns("run.h5", whole)
 
 

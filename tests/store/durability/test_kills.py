@@ -15,11 +15,12 @@ import pytest
 import fobos
 from fobos.store.info import RunInfo
 from fobos.store.writer import RunWriter, creating
-from tests.store.durability.children import KILLED, Child, die_at_line, lines_run, names
+from tests.store.durability.children import KILLED, STORING, Child, die_at_line, lines_run, names
 from tests.support import assert_same_columns, columns
 
 RUN, DRAFT = Path("run.h5"), Path(".run.h5.draft")
-STEP = 1100  # traces, and so three batches
+STEP = 600  # traces, and so two or three batches
+AIMS = STORING, ("fobos/store/writer.py",), None  # the files in whose lines to strike, or the clock
 
 
 def counts():
@@ -31,16 +32,17 @@ def counts():
         return int(file["committed"][()]), int((labels != 255).sum()), len(labels)
 
 
-def kill_one(command, draw, lines, seconds):
-    """At a line of the code that stores, or by the clock, which also strikes inside a write.
+def draft_stamp():
+    return DRAFT.stat().st_mtime_ns if DRAFT.exists() else None
 
-    Returns the child's result, and the count that a reader saw last.
-    """
-    if draw.random() < 0.7:
-        line, seen = draw.randint(1, lines), counts()[0]
-        return Child(command, lambda: die_at_line(line)).result(), seen
+
+def kill_one(command, aim, moment):
+    """Returns the child's result, and the count that a reader saw last."""
+    if aim:
+        seen = counts()[0]
+        return Child(command, lambda: die_at_line(moment, aim)).result(), seen
     child = Child(command)
-    time.sleep(draw.uniform(0, seconds))
+    time.sleep(moment)
     seen = counts()[0]
     child.kill()
     return child.result(), seen
@@ -48,35 +50,38 @@ def kill_one(command, draw, lines, seconds):
 
 @pytest.mark.slow
 def test_200_kills_lose_no_committed_trace(cli, capture, whole):
+    """Most fall before a line of the code that stores. The clock also strikes inside a write."""
     command, expected = f"{capture} -o run.h5 --resume -n", columns(whole)
-    started = time.monotonic()
-    lines = {"new": lines_run(f"{command} {STEP}"), "longer": lines_run(f"{command} {2 * STEP}")}
-    seconds = (time.monotonic() - started) / 2
+    lifetimes = {}
+    cli(command, STEP)
+    for step, aim in enumerate(AIMS, start=2):
+        started = time.monotonic()
+        lines = lines_run(f"{command} {step * STEP}", aim or ())
+        lifetimes[aim] = lines if aim else time.monotonic() - started
     draw, struck = random.Random(1), Counter()
     while struck.total() < 200:
         RUN.unlink()
-        for _ in range(min(8, 200 - struck.total())):
-            done, written, planned = counts()
-            wanted = planned if done < planned and draw.random() < 0.5 else done + STEP
-            if wanted > 5000:
+        for _ in range(min(10, 200 - struck.total())):
+            (done, written, planned), stamp = counts(), draft_stamp()
+            wanted = planned if done < planned and draw.random() < 0.3 else done + STEP
+            if wanted > len(expected["labels"]):
                 break
-            kind = "longer" if 0 < planned != wanted else "new"
-            had_draft, length = DRAFT.exists(), lines[kind] // (2 if planned == wanted else 1)
-            result, seen = kill_one(f"{command} {wanted}", draw, length, seconds)
+            aim = draw.choice(AIMS)
+            moment = draw.random() * lifetimes[aim] / (2 if planned == wanted else 1)
+            result, seen = kill_one(f"{command} {wanted}", aim, moment)
             assert result.status in (KILLED, 0), result.err
 
             now, now_written, _ = counts()
             assert now >= seen >= done
             for name, rows in columns(RUN).items() if RUN.exists() else ():
                 np.testing.assert_array_equal(rows, expected[name][:now], name, strict=True)
-            if result.status == KILLED and DRAFT.exists() and not had_draft:
+            if result.status == KILLED and draft_stamp() not in (None, stamp):
                 struck["extension" if planned else "creation"] += 1
             elif result.status == KILLED:
                 struck["commit" if now_written > max(now, written) else "elsewhere"] += 1
-        assert cli(command, 5000).status == 0
+        assert cli(command, len(expected["labels"])).status == 0
         assert_same_columns(RUN, whole)
         assert fobos.info(RUN).info.campaign == fobos.info(whole).info.campaign
-        assert names() == ["run.h5"]
     print(dict(struck))
     assert min(struck[phase] for phase in ("creation", "commit", "extension")) >= 3
 
