@@ -55,6 +55,9 @@ def sole_writer(path: Path, wait: bool = False) -> Iterator[None]:
     The lock lies beside the file, where every user and machine that shares the disk sees it.
     """
     with _locked(path, hidden_beside(path, "lock"), wait):
+        for purpose in "draft", "draft-lock":  # a killed writer's, which can be large
+            with suppress(OSError):
+                hidden_beside(path, purpose).unlink()
         yield
 
 

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from fobos.analysis.recovery import KeyRecovery
-from fobos.report.figures import INK, LIMIT, envelope, new_figure
+from fobos.report.figures import INK, LIMIT, add_key, envelope, new_figure
 
 _OTHERS = "#c3c9d1"
 _COLUMNS, _MOST_PANELS = 4, 32
@@ -54,5 +54,5 @@ def _ranks(found: KeyRecovery) -> Figure:
     ticks = [1, 4, 16, 64, 256]
     axes.set_yticks(ticks, [str(tick) for tick in ticks])
     axes.yaxis.set_minor_locator(NullLocator())
-    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+    add_key(figure, 3)
     return figure

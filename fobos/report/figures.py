@@ -2,11 +2,12 @@
 
 import io
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -82,6 +83,13 @@ def new_figure(height_inches: float) -> Figure:
     return _ShownFigure(figsize=(_WIDTH_INCHES, height_inches), layout="constrained")
 
 
+def add_key(figure: Figure, columns: int, handles: Sequence[Artist] | None = None) -> None:
+    """Below the axes, where it hides no data."""
+    figure.legend(
+        handles=handles, loc="outside lower center", ncols=columns, frameon=False, fontsize=9
+    )
+
+
 def plot_samples(axes: Axes, values: Floats, colour: str, label: str | None = None) -> None:
     samples = envelope(values)
     marker = "." if len(values) < 50 else ""
@@ -110,7 +118,7 @@ def t_figure(t: Floats, order: int, info: RunInfo, threshold: float | None) -> F
     axes.set(xlabel="sample", ylabel=f"t, order {order}", ylim=(-1.06 * top, 1.25 * top))
     mark_time(axes, info, name_operations=True)
     handles = axes.get_legend_handles_labels()[0] + phase_key(info)
-    figure.legend(handles=handles, loc="outside lower center", ncols=9, frameon=False, fontsize=9)
+    add_key(figure, 9, handles)
     return figure
 
 
@@ -181,7 +189,7 @@ def growth_figure(growth: Mapping[int, Floats]) -> Figure:
         axes.plot(infinite, np.full(len(infinite), top), "D", color=LIMIT, label="infinite t")
     axes.axhline(THRESHOLD, color=LIMIT, linestyle="--", linewidth=0.9, label=str(THRESHOLD))
     axes.set(xscale="log", xlabel="traces", ylabel="highest |t|", ylim=(0, 1.05 * top))
-    figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize=9)
+    add_key(figure, 5)
     return figure
 
 
@@ -195,5 +203,5 @@ def _means_figure(result: TTestResult, info: RunInfo) -> Figure:
     lower.set(xlabel="sample", ylabel="fixed - random")
     mark_time(upper, info, name_operations=False)
     handles = upper.get_legend_handles_labels()[0] + phase_key(info)
-    figure.legend(handles=handles, loc="outside lower center", ncols=7, frameon=False, fontsize=9)
+    add_key(figure, 7, handles)
     return figure

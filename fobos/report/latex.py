@@ -1,6 +1,7 @@
 """Text for LaTeX that pdflatex sets without any package."""
 
 import re
+import unicodedata
 
 from fobos.report.text import one_line
 
@@ -32,7 +33,8 @@ _KNOWN = re.compile("(?![«»ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲų])[
 
 def as_latex(text: str) -> str:
     """A character that would stop pdflatex becomes its code, as in U+540D."""
-    return re.sub("-(?=-)", "-{}", "".join(map(_character, one_line(text))))
+    composed = unicodedata.normalize("NFC", one_line(text))
+    return re.sub("-(?=-)", "-{}", "".join(map(_character, composed)))
 
 
 def _character(sign: str) -> str:

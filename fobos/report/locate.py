@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from fobos.analysis import verdict
-from fobos.report.figures import PHASE_COLOURS, VERBATIM, new_figure
+from fobos.report.figures import PHASE_COLOURS, VERBATIM, add_key, new_figure
 from fobos.report.page import fill
 from fobos.report.text import one_line
 from fobos.verify.locate.findings import Findings, Leak
@@ -104,7 +104,7 @@ def draw_map(findings: Findings) -> Figure:
     _mark_phases(axes, findings)
     key = [Patch(color=colour, label=name) for name, colour in PHASE_COLOURS.items()]
     key.append(Patch(color=_QUIET, label="no net leaks"))
-    figure.legend(handles=key, loc="outside lower center", ncols=6, frameon=False, fontsize=9)
+    add_key(figure, 6, key)
     return figure
 
 

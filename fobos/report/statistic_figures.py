@@ -10,7 +10,7 @@ from fobos.analysis.signal_peaks import Signal
 from fobos.analysis.specific import SpecificAssessment
 from fobos.analysis.verdict import THRESHOLD
 from fobos.report import figures
-from fobos.report.figures import INK, LIMIT, SECOND, new_figure, plot_samples
+from fobos.report.figures import INK, LIMIT, SECOND, add_key, new_figure, plot_samples
 from fobos.store.info import RunInfo
 
 _CELLS = 250  # along each side of the map of pairs, so that one cell can be seen
@@ -56,7 +56,7 @@ def _histogram(test: ChiSquaredJudgement, info: RunInfo) -> Figure:
         axes.plot(edges[used], own[used] / own.sum(), ".-", color=colour, linewidth=0.7, label=name)
     label = f"{figures.unit_of(info)} at sample {test.sample}"
     axes.set(xlabel=label, ylabel="share of the class", ylim=(0, None))
-    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
+    add_key(figure, 2)
     return figure
 
 
@@ -83,7 +83,7 @@ def of_pairs(test: BivariateJudgement) -> dict[str, Figure]:
     axes.plot(*test.pair, "o", color="black", fillstyle="none", markersize=14, label=label)
     shown = -0.5, len(t) - 0.5
     axes.set(xlabel="sample", ylabel="sample", xlim=shown, ylim=shown, anchor="E")
-    figure.legend(loc="outside lower center", frameon=False, fontsize=9)
+    add_key(figure, 1)
 
     first = test.first_order
     row = figures.t_figure(t[test.pair[0]], 2, first.runs[0].info, first.threshold)
@@ -101,5 +101,5 @@ def of_specific(test: SpecificAssessment) -> dict[str, Figure]:
 def _in_time(figure: Figure, axes: Axes, info: RunInfo) -> Figure:
     figures.mark_time(axes, info, name_operations=True)
     handles = axes.get_legend_handles_labels()[0] + figures.phase_key(info)
-    figure.legend(handles=handles, loc="outside lower center", ncols=8, frameon=False, fontsize=9)
+    add_key(figure, 8, handles)
     return figure

@@ -13,6 +13,7 @@ from fobos.report.text import one_line
 Cell = str | float | None
 
 _FORMULA_STARTS = "=", "+", "-", "@"
+_MOST_ROOMY_COLUMNS = 6
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,12 @@ class Table:
         )
         alignment = "".join("l" if self.holds_text(i) else "r" for i in range(len(self.columns)))
         caption = as_latex(f"{self.title}. {self.note}".strip())
-        lines = [r"\begin{table}", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{{alignment}}}"]
-        lines += [r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", r"\end{table}"]
+        lines = [r"\begin{table}", rf"\caption{{{caption}}}"]
+        if len(self.columns) > _MOST_ROOMY_COLUMNS:
+            lines.append(r"\footnotesize\setlength{\tabcolsep}{3pt}")
+        # In a box, a wide table takes room from both margins and does not run off the page.
+        lines += [r"\makebox[\linewidth]{%", rf"\begin{{tabular}}{{{alignment}}}"]
+        lines += [r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}}", r"\end{table}"]
         return "\n".join(lines) + "\n"
 
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from fobos.analysis.verdict import THRESHOLD
-from fobos.report.figures import VERBATIM, envelope, new_figure
+from fobos.report.figures import VERBATIM, add_key, envelope, new_figure
 from fobos.report.text import one_line
 from fobos.study import quantities as q
 from fobos.study.outcome import Outcome
@@ -97,7 +97,7 @@ def _speed_against_area(results: Results) -> Figure | None:
     axes.margins(x=0.18, y=0.08)
     _label(axes, [(points[name], label) for name, label in labels.items()], width=0.09)
     axes.set(xlabel=area.heading, ylabel=speed.heading)
-    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    add_key(figure, 2)
     return figure
 
 
@@ -150,8 +150,7 @@ def _against_published(results: Results) -> Figure | None:
         labels = [(point, name.removesuffix("-masked")) for name, point in points.items()]
         _label(axes, labels, width=0.18)
         axes.set(xlabel=f"{quantity.name}, published", ylabel=quantity.heading)
-    handles = axes.get_legend_handles_labels()
-    figure.legend(*handles, loc="outside lower center", ncols=2, frameon=False)
+    add_key(figure, 2, axes.get_legend_handles_labels()[0])
     return figure
 
 

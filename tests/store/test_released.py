@@ -19,6 +19,7 @@ DIGESTS = {
     "imported-1.h5": "1fc0a7540250b121",
     "lab-1.h5": "867981e0cc87dfc3",
     "preprocessed-1.h5": "88ca5c24d79ad1b5",
+    "unfinished-1.h5": "cdbc28e9d3b32c7b",
     "virtual-1.h5": "920f75aa687585f2",
 }
 each_file = pytest.mark.parametrize("path", [FOLDER / name for name in DIGESTS], ids=DIGESTS)
@@ -57,7 +58,8 @@ def test_every_value_reads_as_plain_h5py_reads_it(cli, path):
         ours = run.columns | {f"control/{name}": rows for name, rows in run.control.items()}
         assert ours.keys() == stored.keys()
         for name, values in stored.items():
-            np.testing.assert_array_equal(ours[name][:], values, name, strict=True)
+            valid = values if name.startswith("control/") else values[: len(run)]
+            np.testing.assert_array_equal(ours[name][:], valid, name, strict=True)
     assert_has(cli("info --json", path).json["info"], info)
 
 
@@ -83,7 +85,9 @@ def test_it_comes_back_from_an_export(tmp_path, path):
         fobos.export(path, tmp_path / "a.ets").path, output=tmp_path / "b.h5"
     )
     assert_same_columns(back.path, path)
-    assert back.info == fobos.info(path).info
+    assert back.info.model_dump(exclude={"notes"}) == fobos.info(path).info.model_dump(
+        exclude={"notes"}
+    )
 
 
 @each_file
@@ -95,3 +99,13 @@ def test_it_can_be_given_room_for_more_traces(tmp_path, path):
         assert ours.control.keys() == released.control.keys()
         for name, rows in released.control.items():
             np.testing.assert_array_equal(ours.control[name][:], rows[:], strict=True)
+
+
+@pytest.mark.slow
+def test_a_run_that_release_0_2_left_unfinished_resumes(cli):
+    """If the core's gates, delays or draws must change, the changelog has to say so."""
+    shutil.copyfile(FOLDER / "unfinished-1.h5", "run.h5")
+    result = cli("capture ascon-128-masked -n 8 -o run.h5 --resume")
+    assert result.status == 0, result.err
+    cli("capture ascon-128-masked -n 8 -o whole.h5 --seed 1 --noise 2")
+    assert_same_columns("run.h5", "whole.h5")

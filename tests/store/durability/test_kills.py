@@ -82,6 +82,7 @@ def test_200_kills_lose_no_committed_trace(cli, capture, whole):
         assert cli(command, len(expected["labels"])).status == 0
         assert_same_columns(RUN, whole)
         assert fobos.info(RUN).info.campaign == fobos.info(whole).info.campaign
+        assert names() == ["run.h5"]
     print(dict(struck))
     assert min(struck[phase] for phase in ("creation", "commit", "extension")) >= 3
 
