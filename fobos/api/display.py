@@ -1,13 +1,12 @@
 """How a result plots itself, and shows itself in a notebook."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from fobos.errors import FobosError, InputError
+from fobos.errors import InputError
 from fobos.report.text import one_line
 
 if TYPE_CHECKING:
@@ -75,14 +74,3 @@ class Shown:
         lines += (f"{name}: {value}" for name, value in card.facts.items())
         lines += (", ".join(f"{name} {value}" for name, value in row.items()) for row in card.table)
         return "\n  ".join(map(one_line, [*lines, *card.scope]))
-
-
-@contextmanager
-def needs_notebook(feature: str) -> Iterator[None]:
-    """Around the imports that only the notebook extra brings."""
-    try:
-        yield
-    except ImportError as error:
-        raise FobosError(
-            f"{feature} needs the notebook extra (pip install ipympl jupyterlab): {error}"
-        ) from None

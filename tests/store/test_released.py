@@ -44,10 +44,8 @@ def assert_has(ours, stored):
 
 
 def test_none_was_written_again_or_is_left_out():
-    found = {
-        path.name: hashlib.sha256(path.read_bytes()).hexdigest()[:16] for path in FOLDER.glob("*.h5")
-    }
-    assert found == DIGESTS
+    found = {path.name: hashlib.sha256(path.read_bytes()) for path in FOLDER.glob("*.h5")}
+    assert {name: digest.hexdigest()[:16] for name, digest in found.items()} == DIGESTS
 
 
 @each_file

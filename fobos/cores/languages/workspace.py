@@ -40,8 +40,8 @@ class Workspace:
         """The design after that script, in Yosys's JSON form."""
         self.yosys(f"{script}; write_json design.json", verilog)
         design = (self.folder / "design.json").read_bytes()
-        try:
-            json.loads(design.decode("latin-1"), strict=False)
+        try:  # the hook drops each object, which keeps a large design out of memory
+            json.loads(design.decode("latin-1"), strict=False, object_hook=lambda _: None)
         except ValueError:  # Yosys does not check its writes
             raise FobosError(
                 f"cannot write {self.folder}: Yosys's output is cut short, so its disk may be full"

@@ -31,5 +31,6 @@ def capture(core, whole, tmp_path, monkeypatch):
         return rehearsals[0]
 
     monkeypatch.setattr(virtual, "rehearse", once)
+    monkeypatch.setattr(virtual, "_MOST_BLOCKS", 1)  # a commit every 512 traces
     fobos.acquire(core, 1, "first.h5").path.unlink()
     return f"capture {core} --seed 7 --model settled"
