@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fobos.analysis.clipping import Tally
 from fobos.analysis.power_sums import Floats, largest_magnitudes, power_sums
 from fobos.errors import InputError
 
@@ -36,13 +37,15 @@ class Moments:
     """Row p - 1 is the sum of ((x - mean) / unit)^p."""
 
     @classmethod
-    def of(cls, traces: NDArray[Any], rows: NDArray[np.intp], highest: int) -> "Moments":
+    def of(
+        cls, traces: NDArray[Any], rows: NDArray[np.intp], highest: int, tally: Tally | None = None
+    ) -> "Moments":
         """Of those rows of a matrix that is `sweepable`."""
         unit = np.ones(traces.shape[1])
         if traces.dtype == np.float64:
             largest = np.maximum(largest_magnitudes(traces, rows), _SMALLEST_UNIT)
             unit = np.ldexp(0.5, np.frexp(largest)[1])
-        sums = power_sums(traces, rows, 1 / unit, highest)
+        sums = power_sums(traces, rows, 1 / unit, highest, tally)
         if not np.isfinite(sums[0]).all():
             raise NotFiniteError(int(np.isfinite(sums[0]).argmin()))
         offset = sums[0] / len(rows)

@@ -6,6 +6,7 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
+from fobos.analysis.clipping import COUNT_TYPE, Tally, emit_count
 from fobos.analysis.sweeps import Sweep, compiled_once
 
 Floats = NDArray[np.float64]
@@ -14,13 +15,18 @@ _WIDTH = 8  # samples in one vector
 _CACHE_LINE = 64
 
 
-def power_sums(traces: NDArray[Any], rows: NDArray[np.intp], scale: Floats, highest: int) -> Floats:
+def power_sums(
+    traces: NDArray[Any], rows: NDArray[np.intp], scale: Floats, highest: int, tally: Tally | None
+) -> Floats:
     """Row p - 1 is the sum of ((x - pivot) * scale)^p; the pivot is the first of `rows`.
 
-    `scale` applies to float64 alone: no other type can overflow.
+    `scale` applies to float64 alone: no other type can overflow. A `tally` is kept in the
+    same pass, which spares reading the traces again.
     """
     sums = _aligned_zeros(highest, traces.shape[1])
-    _summing(traces.dtype, highest)(traces, rows, traces[rows[0]], scale, *sums)
+    limits, counts = (tally[:2], tally[2:]) if tally else ((), ())
+    sweep = _summing(traces.dtype, highest, bool(tally))
+    sweep(traces, rows, traces[rows[0]], scale, *limits, *sums, *counts)
     return sums
 
 
@@ -40,17 +46,22 @@ def _aligned_zeros(rows: int, columns: int) -> Floats:
 
 
 @compiled_once
-def _summing(kind: np.dtype[Any], highest: int) -> Sweep:
-    def step(builder: Any, value: Any, givens: list[Any], sums: list[Any]) -> list[Any]:
-        d1 = _difference(builder, kind, value, *givens)
+def _summing(kind: np.dtype[Any], highest: int, counting: bool) -> Sweep:
+    def step(builder: Any, value: Any, givens: list[Any], totals: list[Any]) -> list[Any]:
+        d1 = _difference(builder, kind, value, *givens[:2])
         d2 = builder.fmul(d1, d1)
         d3 = builder.fmul(d2, d1)
         factors = [(d1, d1), (d2, d1), (d2, d2), (d3, d2), (d3, d3)][: highest - 1]
         terms = [d1, *(builder.fmul(*pair, flags=["contract"]) for pair in factors)]
-        return [builder.fadd(*pair, flags=["contract"]) for pair in zip(sums, terms, strict=True)]
+        pairs = zip(totals[:highest], terms, strict=True)
+        sums = [builder.fadd(*pair, flags=["contract"]) for pair in pairs]
+        return sums + [
+            emit_count(builder, kind, value, givens[2:], one) for one in totals[highest:]
+        ]
 
     width = 2 * _WIDTH if highest <= 2 else _WIDTH  # more sums would not fit AVX2's registers
-    return Sweep(step, kind, [kind, np.float64], [np.float64] * highest, width)
+    limits, counts = ([kind, kind], [COUNT_TYPE]) if counting else ([], [])
+    return Sweep(step, kind, [kind, np.float64, *limits], [*[np.float64] * highest, *counts], width)
 
 
 def _difference(builder: Any, kind: np.dtype[Any], value: Any, pivot: Any, scale: Any) -> Any:

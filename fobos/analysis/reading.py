@@ -7,6 +7,7 @@ not depend on where the jobs ran.
 
 import functools
 import itertools
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from fobos.analysis.clipping import Limits
 from fobos.analysis.evidence import Evidence, Part
 from fobos.analysis.findings import Findings
 from fobos.analysis.health import Health, dead_rows
@@ -25,8 +27,10 @@ from fobos.store.run import BATCH_ROWS, Rows, Run
 from fobos.workers import in_batches, spread
 
 _STRIPE_SAMPLES = 1 << 15
-_BLOCK_BYTES = 1 << 24  # what a job holds at once; a processor's last cache holds about as much
-_JOB_BLOCKS = 8  # so that a job outweighs the sending of its result
+_BLOCK_BYTES = 1 << 25  # what a job holds at once
+_JOB_BLOCKS = 4  # so that a job outweighs the sending of its result
+# Bounds the memory on a large machine, where so many already read as fast as memory delivers.
+_blocks_held = threading.BoundedSemaphore(12)
 
 
 class _Piece(NamedTuple):
@@ -43,7 +47,7 @@ class _Source:
     labels: Rows
     durations: Rows | None
     longest: float | None
-    limits: tuple[float, float] | None
+    limits: Limits | None
 
     @classmethod
     def of(cls, run: Run) -> "_Source":
@@ -59,24 +63,31 @@ class _Source:
         return min(BATCH_ROWS, _BLOCK_BYTES // row_bytes)
 
     def measure(self, order: int, rows: range, samples: slice) -> tuple[Part, Health | None]:
-        """What concerns whole traces is counted with the first stripe."""
-        part, is_first = Part(TTest(order)), samples.start == 0
+        part = Part(TTest(order))
         health = self.limits and Health(samples.stop - samples.start, self.limits)
         for block in in_batches(rows, self.block_rows(samples)):
-            lead = int(bool(health) and is_first and block.start > 0)  # the trace before them
-            read = self.traces.borrow(range(block.start - lead, block.stop), samples)
-            traces, own = read[lead:], slice(block.start, block.stop)
-            durations = self.durations[own] if is_first and self.durations is not None else None
-            try:
-                part += Part.of(order, traces, self.labels[own], durations, self.longest)
-            except NotFiniteError as error:
-                raise NotFiniteError(samples.start + error.sample) from None
-            if health:
-                health.count_clipped(traces)
-                if is_first:
-                    dead = self._dead(block, traces, read[0] if lead else None)
-                    health.count_dead(dead, among=len(block))
+            with _blocks_held:
+                self._add(block, samples, part, health)
         return part, health
+
+    def _add(self, rows: range, samples: slice, part: Part, health: Health | None) -> None:
+        """What concerns whole traces is counted with the first stripe."""
+        is_first, own = samples.start == 0, slice(rows.start, rows.stop)
+        lead = int(bool(health) and is_first and rows.start > 0)  # the trace before them
+        read = self.traces.borrow(range(rows.start - lead, rows.stop), samples)
+        traces, labels = read[lead:], self.labels[own]
+        try:
+            clipped = part.samples.update_and_count(traces, labels, self.limits)
+        except NotFiniteError as error:
+            raise NotFiniteError(samples.start + error.sample) from None
+        if health:
+            health.add_clipped(clipped)
+        if health and is_first:
+            health.add_dead(self._dead(rows, traces, read[0] if lead else None), among=len(rows))
+        if self.durations is not None and is_first:
+            durations = self.durations[own]
+            part.durations.update(durations[:, None], labels)
+            part.overruns += int((durations > self.longest).sum()) if self.longest else 0
 
     def _dead(self, rows: range, stripe: NDArray[Any], before: NDArray[Any] | None) -> int:
         suspects = dead_rows(stripe, before)

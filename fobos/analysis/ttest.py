@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fobos.analysis.arrays import as_labels, as_traces, sweepable
+from fobos.analysis.clipping import Limits, Tally
 from fobos.analysis.moments import Moments, in_common_unit
 from fobos.analysis.power_sums import Floats
 from fobos.analysis.welch import ROUNDING, Welch, welch
@@ -70,23 +71,34 @@ class TTest:
 
     def update(self, traces: ArrayLike, labels: ArrayLike) -> None:
         """Adds traces x samples, each labelled 0 (fixed) or 1 (random). A refusal adds nothing."""
+        self.update_and_count(traces, labels, None)
+
+    def update_and_count(
+        self, traces: ArrayLike, labels: ArrayLike, limits: Limits | None
+    ) -> NDArray[np.int64]:
+        """As `update`. In the same pass it counts, by sample, the traces at those limits."""
         matrix = as_traces(traces)
         classes = as_labels(labels, len(matrix))
         self._check_samples(matrix.shape[1])
         values = np.clip(matrix.size // _PIECES, *_PIECE_VALUES)
         piece_rows = int(np.clip(-(-values // matrix.shape[1]), *_PIECE_ROWS))
 
-        def measure(job: tuple[int, int]) -> dict[int, Moments]:
+        def measure(job: tuple[int, int]) -> tuple[dict[int, Moments], Tally | None]:
             top, label = job
-            piece = matrix[top : top + piece_rows]
             rows = np.flatnonzero(classes[top : top + piece_rows] == label)
             if not len(rows):
-                return {}
-            return {label: Moments.of(sweepable(piece), rows, 2 * self.order)}
+                return {}, None
+            piece = sweepable(matrix[top : top + piece_rows])
+            tally = Tally.empty(piece, limits) if limits else None
+            return {label: Moments.of(piece, rows, 2 * self.order, tally)}, tally
 
+        clipped = np.zeros(matrix.shape[1], np.int64)
         jobs = itertools.product(range(0, len(matrix), piece_rows), (0, 1))
-        for measured in map_on_threads(measure, jobs):
-            self._add(measured)
+        for moments, tally in map_on_threads(measure, jobs):
+            self._add(moments)
+            if tally:
+                clipped += tally.clipped
+        return clipped
 
     def merge(self, other: "TTest") -> None:
         """Adds the traces that the other has seen."""

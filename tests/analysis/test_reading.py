@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import fobos
 from fobos import InputError
-from fobos.analysis import joining, reading
+from fobos.analysis import TTest, joining, reading
 from fobos.analysis.health import Health, dead_rows
 from fobos.store import run as run_module
 from fobos.store.info import Channel
@@ -108,7 +108,8 @@ def test_health_agrees_with_numpy(seed, samples, kind):
     for some in np.array_split(traces, 4):
         health.update(some)
     assert (health._dead, health._traces) == (dead.sum(), 43)
-    assert health._clipped.tolist() == (traces != 5).sum(axis=0).tolist()
+    in_one_pass = TTest().update_and_count(traces, np.arange(43) % 2, (low, high))
+    assert health._clipped.tolist() == in_one_pass.tolist() == (traces != 5).sum(axis=0).tolist()
 
 
 def test_a_compressed_run_gives_the_same(store):
