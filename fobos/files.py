@@ -3,10 +3,10 @@
 import functools
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, cast, get_args
 
 import pydantic
 
@@ -33,7 +33,7 @@ class Record(pydantic.BaseModel):
         return values | {
             name: _as_spelt(values[name], words)
             for name, field in cls.model_fields.items()
-            if name in values and (words := _words(field.annotation))
+            if name in values and (words := _words(cast(Hashable, field.annotation)))
         }
 
 
@@ -41,7 +41,7 @@ AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 @functools.cache
-def _words(annotation: Any) -> dict[str, str]:
+def _words(annotation: Hashable) -> dict[str, str]:
     """Those of its Literals, by their lower case."""
     if isinstance(annotation, str):
         return {annotation.lower(): annotation}

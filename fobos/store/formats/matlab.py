@@ -34,7 +34,7 @@ def read(path: Path, request: Request) -> Source:
 def list_variables(path: Path, request: Request) -> datasets.Catalog:
     if h5py.is_hdf5(path):
         return hdf5.list_datasets(path, matlab=True)
-    catalog = {}
+    catalog: datasets.Catalog = {}
     # Mapped, since a file's own read() allocates whatever length a header of version 4 states.
     with path.open("rb") as plain, mmap.mmap(plain.fileno(), 0, access=mmap.ACCESS_READ) as file:
         if scipy.io.matlab.matfile_version(file)[0] == 1:  # that is, 5 to 7
