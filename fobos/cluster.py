@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -18,23 +19,29 @@ with importing("cluster", "--scheduler"):
     import distributed
 
 _CONNECT_S = 10
-_RECOUNT_S = 5
+_RECOUNT_S = 1
 
 
 class Cluster:
     def __init__(self, client: Any, address: str) -> None:
         self._client, self._address = client, address
-        self._threads, self._counted = -1, -float("inf")
+        self._slots: list[str] | None = None
+        self._counted, self._turns = 0.0, itertools.count()
 
     def threads(self) -> int:
-        """Of all workers, which may come and go; at least 1."""
-        if time.monotonic() - self._counted > _RECOUNT_S:
-            before, self._threads = self._threads, sum(self._client.nthreads().values())
-            self._counted = time.monotonic()
-            if self._threads != before:
-                waiting = "" if self._threads else "; waiting for `dask worker`"
-                note(f"Worker threads at {self._address}: {self._threads}{waiting}")
-        return max(self._threads, 1)
+        """Of all workers; at least 1."""
+        return max(len(self._current_slots()), 1)
+
+    def _current_slots(self) -> list[str]:
+        """A worker's address for each of its threads. Workers may come and go."""
+        if self._slots is None or time.monotonic() - self._counted > _RECOUNT_S:
+            threads = self._client.nthreads()
+            turns = sorted((turn, one) for one, count in threads.items() for turn in range(count))
+            if self._slots is None or len(turns) != len(self._slots):
+                waiting = "" if turns else "; waiting for `dask worker`"
+                note(f"Worker threads at {self._address}: {len(turns)}{waiting}")
+            self._slots, self._counted = [worker for _, worker in turns], time.monotonic()
+        return self._slots
 
     @contextmanager
     def starter(self, job: Callable[[Any], Any]) -> Iterator[Callable[[Any], Any]]:
@@ -42,8 +49,17 @@ class Cluster:
         submit = functools.partial(self._client.submit, pure=False)
         # As a task, not scattered data: the scheduler can then make it again for a new worker.
         shared = submit(_itself, job)
+
+        def start(item: Any) -> Any:
+            # Left to itself, Dask would crowd all items on the worker that has the job.
+            slots = self._current_slots()
+            wish = {"workers": slots[next(self._turns) % len(slots)]} if slots else {}
+            return submit(
+                _run, _source_digest(), shared, item, **wish, allow_other_workers=bool(wish)
+            )
+
         try:
-            yield functools.partial(submit, _run, _source_digest(), shared)
+            yield start
         except distributed.KilledWorker:
             raise FobosError(
                 f"workers of {self._address} died again and again on one job; see their logs, and "

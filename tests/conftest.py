@@ -34,6 +34,12 @@ class Result:
 
 
 @pytest.fixture
+def small_batches(monkeypatch):
+    """Of 512 traces, also for a small core, so that a short campaign has many jobs."""
+    monkeypatch.setattr("fobos.capture.virtual._MOST_BLOCKS", 1)
+
+
+@pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
     """Runs a command line in an empty folder. A string is split at its spaces."""
     monkeypatch.chdir(tmp_path)

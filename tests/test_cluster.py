@@ -18,7 +18,7 @@ from fobos.verify.locate import survey
 from tests.study.toys import study, toy
 from tests.support import ROOT, assert_same_columns, cluster
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("small_batches")]
 
 
 @pytest.fixture(scope="module")

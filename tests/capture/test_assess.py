@@ -12,7 +12,7 @@ from tests.study.toys import BUG, FIX, toy
 from tests.support import ROOT
 from tests.verify.toy import edit
 
-pytestmark = pytest.mark.usefixtures("cli")
+pytestmark = pytest.mark.usefixtures("cli", "small_batches")
 ASSESS = "assess toy -o out --json --no-report"
 
 
