@@ -1,8 +1,9 @@
 """A synthesized design as arrays, in an order in which it can be evaluated."""
 
 import hashlib
+import json
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,3 +74,30 @@ class Netlist:
         arrays: list[NDArray[Any]] = [*self.inputs.values(), *self.outputs.values(), storage.data]
         arrays += [self.initial, self.gates, storage.controls, storage.memories, storage.pins]
         return hashlib.sha256(b"".join(part.astype("<i4").tobytes() for part in arrays)).hexdigest()
+
+    def to_json(self) -> bytes:
+        return json.dumps(vars(self), default=np.ndarray.tolist).encode()
+
+    @classmethod
+    def from_json(cls, text: bytes) -> Self:
+        fields = json.loads(text)
+        first_net, data, clock, controls, memories, pins = fields["storage"]
+
+        def nets(numbers: list[Any], *columns: int) -> Nets:
+            return np.array(numbers, np.int32).reshape(len(numbers), *columns)
+
+        def named(key: str) -> dict[str, Nets]:
+            return {name: nets(numbers) for name, numbers in fields[key].items()}
+
+        return cls(
+            inputs=named("inputs"),
+            outputs=named("outputs"),
+            storage=Storage(
+                first_net, nets(data), clock, nets(controls, 5), nets(memories, 5), nets(pins)
+            ),
+            initial=np.array(fields["initial"], np.bool_),
+            gates=nets(fields["gates"], 4),
+            initialised=np.array(fields["initialised"], np.bool_),
+            wires=named("wires"),
+            bits=tuple(fields["bits"]),
+        )

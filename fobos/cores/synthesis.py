@@ -1,17 +1,24 @@
 """A core's sources to a netlist of simple gates, without touching the masking."""
 
 import functools
+import hashlib
+import inspect
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fobos.cache import cached
 from fobos.cores.cells import read_netlist
 from fobos.cores.languages.copies import make_copies
 from fobos.cores.languages.locations import relocate
 from fobos.cores.languages.storage import STORAGE_MAP
 from fobos.cores.netlist import Netlist
 from fobos.cores.yosys import run_yosys
+
+_Entry = dict[str, Any]
+
+_KEPT_NETLISTS = 6
 
 # No ABC, which would reorder XORs and cancel masks, and no `opt`, which would merge flip-flops.
 # Gates merge only where they have the same inputs, and so the same waveform.
@@ -36,14 +43,28 @@ def synthesize(sources: Sequence[Path], top: str, parameters: Mapping[str, int])
 
 def netlist_of(sources: Sequence[Path], top: str, parameters: Mapping[str, int]) -> Netlist:
     """The same object for as long as the sources stay the same."""
-    return _netlist(run_yosys(sources, top, parameters, _PASSES))
+    design = run_yosys(sources, top, parameters, _PASSES)
+
+    def read() -> bytes:
+        return read_netlist(_top_module(design, _without_details)).to_json()
+
+    # Yosys's form takes 50 times as long to read as ours, and 2 kB of memory a gate.
+    return _loaded(cached("gates", hashlib.sha256(design).digest() + _reader_version(), read))
 
 
-@functools.lru_cache(maxsize=6)
-def _netlist(design: bytes) -> Netlist:
-    return read_netlist(_top_module(design))
+_loaded = functools.lru_cache(maxsize=_KEPT_NETLISTS)(Netlist.from_json)
 
 
-def _top_module(design: bytes) -> dict[str, Any]:
-    modules: dict[str, dict[str, Any]] = json.loads(design)["modules"]
+@functools.cache
+def _reader_version() -> bytes:
+    return b"".join(Path(inspect.getfile(one)).read_bytes() for one in (Netlist, read_netlist))
+
+
+def _without_details(entry: _Entry) -> _Entry:
+    is_cell = isinstance(entry.get("type"), str) and "connections" in entry
+    return {"type": entry["type"], "connections": entry["connections"]} if is_cell else entry
+
+
+def _top_module(design: bytes, on_entry: Callable[[_Entry], _Entry] | None = None) -> _Entry:
+    modules: dict[str, _Entry] = json.loads(design, object_hook=on_entry)["modules"]
     return next(module for module in modules.values() if "top" in module["attributes"])

@@ -7,10 +7,10 @@ from fobos.cores.description import Core
 from fobos.cores.synthesis import netlist_of
 from fobos.errors import CoreError, InputError
 from fobos.files import Record
-from fobos.jit import map_on_threads
 from fobos.optional import missing
 from fobos.progress import note
 from fobos.sim.simulator import Simulator
+from fobos.threads import map_on_threads
 from fobos.verify.known_answers import check_known_answers
 from fobos.verify.timing import block_cost
 

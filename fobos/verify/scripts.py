@@ -9,9 +9,9 @@ import numpy as np
 from fobos.ciphers import Bytes
 from fobos.cores.description import BUSES, Bus, Core
 from fobos.errors import CoreError
-from fobos.jit import map_on_threads
 from fobos.sim.lanes import LANES
 from fobos.sim.simulator import Simulator, Stimulus
+from fobos.threads import map_on_threads
 from fobos.vectors.protocol import Message
 from fobos.vectors.randomness import Randomness
 from fobos.vectors.sharing import first_difference, share_inputs
