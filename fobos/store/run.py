@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fobos.errors import InputError
-from fobos.files import validate
+from fobos.files import decoding, validate
+from fobos.store.hdf5 import check_storage
 from fobos.store.info import FORMAT, FORMAT_VERSION, RunInfo
 from fobos.store.run_file import RunFile, Stored
 
@@ -141,7 +142,8 @@ class Run:
         self._checks: tuple[Check, ...] = ()
         self._file = RunFile(self.path)
         try:
-            self._read_header()
+            with decoding(self.path, "a run file"):
+                self._read_header()
         except BaseException:
             self.close()
             raise
@@ -151,19 +153,18 @@ class Run:
         attributes = file.attrs
         if str(attributes.get("format")) != FORMAT:
             raise InputError(f"{self.path} is an HDF5 file, but not a fobos run")
-        try:
-            if (version := int(attributes["format_version"])) > FORMAT_VERSION:
-                raise InputError(
-                    f"{self.path} has format version {version}, but this fobos reads up to "
-                    f"{FORMAT_VERSION}; upgrade fobos"
-                )
-            self.unchecked_info = validate(RunInfo, json.loads(attributes["info"]), str(self.path))
-            """As `info`, without the remarks that take a pass over the traces to find."""
-            count = self._file.count = int(file["committed"][()])
-            self.count_offset: int = file["committed"].id.get_offset()
-            self.planned, self.samples = file["traces"].shape
-        except (KeyError, json.JSONDecodeError) as error:
-            raise InputError(f"{self.path} is damaged: {error}") from None
+        if (version := int(attributes["format_version"])) > FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has format version {version}, but this fobos reads up to "
+                f"{FORMAT_VERSION}; upgrade fobos"
+            )
+        self.unchecked_info = validate(RunInfo, json.loads(attributes["info"]), str(self.path))
+        """As `info`, without the remarks that take a pass over the traces to find."""
+        count = self._file.count = int(file["committed"][()])
+        self.count_offset: int = file["committed"].id.get_offset()
+        self.planned, self.samples = file["traces"].shape
+        if file["traces"].dtype.kind not in "iuf" or not self.samples:
+            raise InputError(f"{self.path} is damaged: its traces have no samples that are numbers")
 
         names: list[str] = []
         file.visit(names.append)
@@ -173,6 +174,8 @@ class Run:
         """A lab run's proof that the bench could see: `traces` and `labels`."""
         for name in names:
             dataset = file[name]
+            if hasattr(dataset, "shape"):
+                check_storage(self.path, dataset)
             if name.startswith(f"{CONTROL}/"):
                 stored = Stored(self._file, name)
                 self.control[name.removeprefix(f"{CONTROL}/")] = Rows(stored, len(dataset))

@@ -113,7 +113,13 @@ class Stored:
 
     def __getitem__(self, key: Any) -> Any:
         _ = self._file.hdf5  # refuses a closed run
-        return self._dataset[key]
+        try:
+            values = self._dataset[key]
+        except OSError as error:
+            raise InputError(f"{self._file.path} is damaged: {error}") from None
+        if self._name == "labels" and np.max(values, initial=0) > 1:
+            raise InputError(f"{self._file.path} is damaged: a label is neither 0 nor 1")
+        return values
 
     @functools.cached_property
     def _dataset(self) -> Any:
