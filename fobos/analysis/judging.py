@@ -26,7 +26,7 @@ from fobos.analysis.verdict import Verdict
 from fobos.progress import progress
 from fobos.store.run import Run
 
-MAX_CHI_SQUARED_SAMPLES = 1_000_000
+_MOST_CHI_SQUARED_SAMPLES = 1_000_000
 P_LIMIT = 1e-5  # at one sample: the chi-squared test's counterpart of |t| = 4.5
 
 
@@ -93,7 +93,7 @@ def judge_pairs(run: Run, threshold: float | None) -> BivariateJudgement:
 
 
 def judge_distributions(run: Run) -> ChiSquaredJudgement:
-    check_samples(run.samples, MAX_CHI_SQUARED_SAMPLES, "a chi-squared test")
+    check_samples(run.samples, _MOST_CHI_SQUARED_SAMPLES, "a chi-squared test")
     first_order, parts, histograms = _first_order(run, None), [], {}
     windows = passes(run.samples, chi_squared.memory(1))
     with progress("Chi-squared test", len(windows) * len(run)) as reached:

@@ -3,6 +3,7 @@
 from fobos.errors import InputError
 
 PASS_BYTES = 500_000_000  # of sums; a batch, the results and the libraries bring it to under 1 GB
+RESULT_VALUES = 4_000_000  # words x samples
 
 
 def passes(count: int, bytes_each: int) -> list[slice]:

@@ -14,7 +14,7 @@ from fobos.analysis.correlation import MIN_TRACES, CPAResult, check_traces
 from fobos.analysis.cpa import CPA, PartitionedCPA
 from fobos.analysis.inputs import MOST_ROWS, Batch, Inputs
 from fobos.analysis.known_values import choose_words, count_words, key_fits, right_guesses
-from fobos.analysis.passes import check_samples, passes
+from fobos.analysis.passes import RESULT_VALUES, check_samples, passes
 from fobos.analysis.targets import Model, Target, leakage, name_of
 from fobos.analysis.verdict import PASS_CHANCE
 from fobos.ciphers.model import Bytes
@@ -24,7 +24,7 @@ from fobos.store.run import Run, Summary
 
 Outcome = Literal["confirmed", "wrong", "unconfirmed", "not-significant"]
 
-MAX_SAMPLES = 244_000  # the sums of one key byte then fill a pass
+_MOST_SAMPLES = 244_000  # the sums of one key byte then fill a pass
 _MOST_HYPOTHESES = 1 << 23  # in a batch
 _RANK_POINTS = 24  # each at 1 / sqrt(2) of the traces of the next
 
@@ -77,11 +77,11 @@ def recover_key(
 ) -> KeyRecovery:
     if not target.keyed:
         raise InputError(f"for CPA, the target {target.name} must take (data, guess)")
-    check_samples(run.samples, MAX_SAMPLES, "a CPA")
     inputs = Inputs(run)
     check_traces(inputs.traces)
     count = count_words(target, inputs.first())
     words = choose_words(chosen, count)
+    check_samples(run.samples, min(_MOST_SAMPLES, RESULT_VALUES // len(words)), "a CPA")
     key = _stored_key(inputs) if key is None else key
     right = None if key is None else right_guesses(target, key, count)[0, words]
     if right is not None and right.max() >= target.guesses:

@@ -12,7 +12,7 @@ from fobos.analysis import class_sums
 from fobos.analysis.chances import chance_among
 from fobos.analysis.inputs import Batch, Inputs, batches
 from fobos.analysis.known_values import KnownValues
-from fobos.analysis.passes import check_samples, passes
+from fobos.analysis.passes import RESULT_VALUES, check_samples, passes
 from fobos.analysis.snr import SNR, SNRResult
 from fobos.analysis.targets import Model, Target, leakage, name_of
 from fobos.ciphers.model import Bytes
@@ -20,7 +20,6 @@ from fobos.errors import InputError
 from fobos.progress import progress
 from fobos.store.run import Run, Summary
 
-MAX_VALUES = 4_000_000  # words x samples, in a result
 _FEWEST_REPEATS = 10  # of a class; with fewer, ADC codes agree by chance and give an infinite SNR
 
 
@@ -56,7 +55,7 @@ class Signal:
 def by_labels(run: Run) -> Signal:
     if "labels" not in run.columns:
         raise InputError(f"{run.path} has no labels; give a --target, or import it with --labels")
-    check_samples(run.samples, MAX_VALUES, "an SNR")
+    check_samples(run.samples, RESULT_VALUES, "an SNR")
     result = _measure(run, False, lambda batch: batch["labels"], 1, 2)
     return Signal(_peaks(result, [None]), result, None, None, None, 0, run.summary())
 
@@ -67,7 +66,7 @@ def by_target(
     inputs = Inputs(run)
     known = KnownValues(inputs, target, key, words)
     count = len(known.words)
-    check_samples(run.samples, MAX_VALUES // count, "an SNR of this target")
+    check_samples(run.samples, RESULT_VALUES // count, "an SNR of this target")
 
     def classes(batch: Batch) -> NDArray[Any]:
         return leakage(model, known.of(batch))
