@@ -10,6 +10,7 @@ from numba.core import cgutils
 WIDTH = 64
 CACHE_LINE = 64  # bytes
 _INT, _SHORT = ir.IntType(32), ir.IntType(16)
+_intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 
 class _Array:
@@ -33,7 +34,7 @@ def _repeated(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT, WIDTH)(None))
 
 
-@extending.intrinsic
+@_intrinsic
 def copy_row(_: Any, traces: Any, source: Any, lowest: Any, tile: Any, target: Any) -> Any:
     """tile[target:] = traces[source:] - lowest, for short integers; nothing for other types."""
 
@@ -50,7 +51,7 @@ def copy_row(_: Any, traces: Any, source: Any, lowest: Any, tile: Any, target: A
     return types.void(traces, types.intp, types.intp, tile, types.intp), emit
 
 
-@extending.intrinsic
+@_intrinsic
 def prefetch(_: Any, sums: Any, place: Any) -> Any:
     """A hint, which does no harm past the end of the array."""
 
@@ -66,7 +67,7 @@ def prefetch(_: Any, sums: Any, place: Any) -> Any:
     return types.void(sums, types.intp), emit
 
 
-@extending.intrinsic
+@_intrinsic
 def add_rows(
     _: Any, tile: Any, order: Any, start: Any, count: Any, owed: Any, sums: Any, place: Any
 ) -> Any:
