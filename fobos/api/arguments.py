@@ -14,12 +14,15 @@ Result = TypeVar("Result")
 
 def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Converts each argument to its annotated type, so that masks="off" means False."""
-    validated = pydantic.validate_call(config={"arbitrary_types_allowed": True})(function)
+
+    @functools.cache  # and not at import, where every function of a module would cost 3 ms
+    def validated() -> Callable[Arguments, Result]:
+        return pydantic.validate_call(config={"arbitrary_types_allowed": True})(function)
 
     @functools.wraps(function)
     def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
         try:
-            return validated(*arguments, **options)
+            return validated()(*arguments, **options)
         except pydantic.ValidationError as error:
             raise first_fault(error, function.__name__) from None
 

@@ -1,5 +1,7 @@
 """The command line: parse, call, print."""
 
+import atexit
+import gc
 import sys
 import traceback
 
@@ -44,6 +46,9 @@ def fobos() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Loading libraries makes many objects and no garbage, and an ending process needs no sweep.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Python and click both end a failure with status 1, which here means "leakage".
     try:
         status = fobos.main(arguments, "fobos", standalone_mode=False)
