@@ -15,6 +15,7 @@ from fobos.api.opening import RunLike, opened
 from fobos.api.results import ShownAssessment, ShownPower
 from fobos.errors import InputError
 from fobos.outputs import refuse_existing, write_files
+from fobos.quantities import Gain, Megabits, Picojoules, Shunt, Volts
 from fobos.report.files import FORMATS, figure_names, is_report
 from fobos.store.run import Run
 from fobos.workers import on_cluster
@@ -56,12 +57,12 @@ def _stored(folder: Path, order: int, threshold: float | None) -> Assessment:
 def power(
     run: RunLike,
     *,
-    shunt: float | None = None,
-    gain: float | None = None,
-    supply: float | None = None,
-    throughput: float | None = None,
-    toggle_energy: float | None = None,
-    flip_flop_energy: float | None = None,
+    shunt: Shunt | None = None,
+    gain: Gain | None = None,
+    supply: Volts | None = None,
+    throughput: Megabits | None = None,
+    toggle_energy: Picojoules | None = None,
+    flip_flop_energy: Picojoules | None = None,
 ) -> ShownPower:
     """In ohms, volts, Mbit/s and picojoules. What is left at None comes from the run."""
     given = Conversion(shunt, gain, supply, throughput, toggle_energy, flip_flop_energy)

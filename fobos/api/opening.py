@@ -13,6 +13,7 @@ from fobos.api.arguments import checked
 from fobos.api.display import Card, Shown
 from fobos.api.results import ShownSummary
 from fobos.errors import InputError
+from fobos.quantities import Hertz, Samples
 from fobos.store import writer
 from fobos.store.run import Run
 
@@ -52,7 +53,11 @@ class OpenRun(Shown, Run):
 
     @checked
     def align(
-        self, window: Window = None, *, max_shift: int | None = None, reference: Run | None = None
+        self,
+        window: Window = None,
+        *,
+        max_shift: Samples | None = None,
+        reference: Run | None = None,
     ) -> Self:
         """Onto the first trace of `reference`, by default this run, matching in that window."""
         from fobos.analysis.preprocessing import alignment
@@ -61,7 +66,7 @@ class OpenRun(Shown, Run):
         return alignment.align(self, _window(window), max_shift, onto)
 
     @checked
-    def filter(self, *, low_pass: float | None = None, high_pass: float | None = None) -> Self:
+    def filter(self, *, low_pass: Hertz | None = None, high_pass: Hertz | None = None) -> Self:
         """In hertz; a value under 0.5 is a share of the sample rate."""
         from fobos.analysis.preprocessing import filters
 
@@ -134,7 +139,7 @@ def align(
     output: str | Path,
     *,
     window: Window = None,
-    max_shift: int | None = None,
+    max_shift: Samples | None = None,
     reference: int = 0,
     force: bool = False,
 ) -> ShownSummary:

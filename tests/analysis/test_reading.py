@@ -162,6 +162,22 @@ def test_a_worker_refuses_another_run(store, traces, labels, cause):
         pickle.loads(sent)[:1]
 
 
+def test_a_view_can_be_sent_to_a_worker(store):
+    cloudpickle = pytest.importorskip("cloudpickle")
+    with fobos.open(store(noise())) as run:
+        view = run[5:].align(max_shift=3).filter(low_pass=0.2).drop_outliers().per_cycle(samples=4)
+        expected, sent = view.traces[:], cloudpickle.dumps(view.traces)
+    np.testing.assert_array_equal(pickle.loads(sent)[:], expected)
+
+
+def test_the_thread_count_changes_no_bit(store, in_small_pieces, monkeypatch):
+    path, results = store(noise("f8") / 7), []
+    for threads in "1", "5":
+        monkeypatch.setenv("NUMBA_NUM_THREADS", threads)
+        results.append(fobos.ttest(path, order=3).result.t)
+    np.testing.assert_array_equal(*results)
+
+
 def test_choices_that_share_late_traces_are_not_joined(store, monkeypatch):
     monkeypatch.setattr(joining, "BATCH_ROWS", 7)
     with fobos.open(store(noise())) as run:
@@ -184,7 +200,7 @@ def test_no_column_is_read_whole(store, monkeypatch):
     fobos.ttest(store(noise()))  # loads the modules
     for module in run_module, reading, joining:
         monkeypatch.setattr(module, "BATCH_ROWS", 8000)
-    monkeypatch.setattr("fobos.workers.thread_count", lambda: 1)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "1")
     tracemalloc.start()
     try:
         assert fobos.ttest(*paths).verdict == "no-leakage"
