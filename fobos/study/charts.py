@@ -1,6 +1,7 @@
 """The figures of a study."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -165,7 +166,7 @@ def _label(axes: Axes, labels: Sequence[tuple[tuple[float, float], str]], width:
         taken.append((x, y))
         leader = {"arrowstyle": "-", "color": "#c3cad3", "linewidth": 0.5, "relpos": (0, 0.5)}
         place = x + 0.12 * width, y
-        style = {"va": "center", "fontsize": 8} | VERBATIM
+        style: dict[str, Any] = {"va": "center", "fontsize": 8, **VERBATIM}
         axes.annotate(one_line(text), point, place, "data", "axes fraction", leader, **style)
 
 
