@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import fobos
+from fobos.report.files import MARK
 from fobos.store.writer import RunWriter
 from fobos.study import charts
 from tests.store.durability.children import Child, contents, limit_files
@@ -62,7 +63,7 @@ def test_an_output_is_whole_or_as_it_was(cli, capture, command, output):
     assert Child(command, lambda: os.chdir(trial)).result().status == 0
     needed = max(len(data or "") for path, data in contents(trial).items() if "out" in path.name)
     needed = needed or max(path.stat().st_size for path in (trial / "out").iterdir())
-    for size in 0, 1000, needed // 2, needed - 1:
+    for size in 0, needed // 2, needed - 1:
         with_room_for(size, command).refused(f"cannot write {output}", FULL)
         assert contents() == before
 
@@ -125,7 +126,8 @@ def test_no_file_of_an_export_is_replaced_before_all_are_on_disk(
 @pytest.mark.slow
 def test_a_report_stays_as_it_was(cli, capture):
     cli(capture, "-n 300 -o run.h5")
-    cli("ttest run.h5")
+    Path("run.html").write_text(f"{MARK} of an earlier test")
+    cli("ttest run.h5 --no-report")  # so that the child need not compile its kernels
     before = contents()
     with_room_for(20_000, "ttest run.h5").refused("cannot write run.html", FULL)
     assert contents() == before

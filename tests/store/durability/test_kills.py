@@ -19,6 +19,7 @@ from tests.store.durability.children import KILLED, STORING, Child, die_at_line,
 from tests.support import assert_same_columns, columns
 
 RUN, DRAFT = Path("run.h5"), Path(".run.h5.draft")
+PHASES = "creation", "commit", "extension"
 STEP = 600  # traces, and so two or three batches
 AIMS = STORING, ("fobos/store/writer.py",), None  # the files in whose lines to strike, or the clock
 
@@ -59,9 +60,10 @@ def test_200_kills_lose_no_committed_trace(cli, capture, whole):
         lines = lines_run(f"{command} {step * STEP}", aim or ())
         lifetimes[aim] = lines if aim else time.monotonic() - started
     draw, struck = random.Random(1), Counter()
-    while struck.total() < 200:
+    while struck.total() < 200 or min(struck[phase] for phase in PHASES) < 5:
+        assert struck.total() < 400, f"the kills miss a phase: {struck}"
         RUN.unlink()
-        for _ in range(min(10, 200 - struck.total())):
+        for _ in range(10):
             (done, written, planned), stamp = counts(), draft_stamp()
             wanted = planned if done < planned and draw.random() < 0.3 else done + STEP
             if wanted > len(expected["labels"]):
@@ -84,7 +86,6 @@ def test_200_kills_lose_no_committed_trace(cli, capture, whole):
         assert fobos.info(RUN).info.campaign == fobos.info(whole).info.campaign
         assert names() == ["run.h5"]
     print(dict(struck))
-    assert min(struck[phase] for phase in ("creation", "commit", "extension")) >= 3
 
 
 def test_a_killed_import_leaves_the_old_run_or_the_new(cli):
