@@ -1,11 +1,13 @@
 """Loading a bitstream into an FPGA, through openFPGALoader."""
 
+import hashlib
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
 from fobos.errors import InputError, LabError
+from fobos.optional import missing
 from fobos.progress import note
 
 _LOADER = "openFPGALoader"
@@ -23,11 +25,7 @@ def program(
     `board` and `cable` are openFPGALoader's names; a board that it does not know needs a cable.
     `serial` picks one of several FTDI chips.
     """
-    if not bitstream.is_file():
-        raise InputError(f"{bitstream}: there is no such bitstream")
-    if bitstream.suffix != ".bit":
-        # The loader goes by the suffix, and writes some other kinds to flash.
-        raise InputError(f"{bitstream}: a bitstream must be a .bit file")
+    _check(bitstream)
     known = re.findall(r"^\S+", _run(["--list-boards"]), re.MULTILINE)[1:]
     if board not in known and not cable:
         raise LabError(
@@ -35,19 +33,33 @@ def program(
             "or a JTAG cable from its --list-cables"
         )
     options = {"board": board if board in known else None, "cable": cable, "ftdi-serial": serial}
+    for name, value in options.items():
+        if value and not value.isprintable():
+            raise InputError(f"the {name} {value!r} has a control character")
     # With "=" and an absolute path, no value can pass for an option.
     arguments = [f"--{name}={value}" for name, value in options.items() if value]
     note(f"Programming the {board} with {bitstream}.")
     _run([*arguments, "--write-sram", str(bitstream.absolute())])
 
 
+def digest_of(bitstream: Path) -> str:
+    _check(bitstream)
+    with bitstream.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _check(bitstream: Path) -> None:
+    if not bitstream.is_file():
+        raise InputError(f"{bitstream}: there is no such bitstream")
+    if bitstream.suffix != ".bit":
+        # The loader goes by the suffix, and writes some other kinds to flash.
+        raise InputError(f"{bitstream}: a bitstream must be a .bit file")
+
+
 def _run(arguments: list[str]) -> str:
     loader = shutil.which(_LOADER)
     if loader is None:
-        raise LabError(
-            f"programming a board needs {_LOADER} on the PATH; install it with "
-            "`apt install openfpgaloader` or `brew install openfpgaloader`, or from MSYS2"
-        )
+        raise LabError(missing(_LOADER, "programming a board"))
     try:
         run = subprocess.run(
             [loader, *arguments],

@@ -88,6 +88,12 @@ def test_a_failure_gives_the_loaders_words(loader, behaviour, message):
         programmer.program(BITSTREAM, "ulx3s")
 
 
+def test_a_control_character_never_reaches_the_loader(loader):
+    loader()
+    with pytest.raises(InputError, match="control character"):
+        programmer.program(BITSTREAM, "ulx3s", serial="1\0")
+
+
 def test_a_loader_that_hangs_is_stopped(loader, monkeypatch):
     loader("time.sleep(60)")
     monkeypatch.setattr(programmer, "_TIMEOUT_S", 1)
@@ -106,6 +112,7 @@ def test_without_the_loader_the_message_says_how_to_get_it(loader):
     ("file", "board", "error", "message"),
     [
         (BITSTREAM, "nexys3", LabError, "JTAG cable"),
+        (BITSTREAM, "ulx3s\0", LabError, "does not know"),
         (Path("missing.bit"), "ulx3s", InputError, "no such bitstream"),
         (Path("flash.mcs"), "ulx3s", InputError, r"a \.bit file"),
     ],

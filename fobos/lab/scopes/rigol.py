@@ -9,7 +9,7 @@ import numpy as np
 from fobos.errors import LabError, TransientError
 from fobos.lab.scopes.capture import Capture, decode
 from fobos.lab.scopes.driver import Driver, Input, Span
-from fobos.lab.scopes.link import Link, number, numbers
+from fobos.lab.scopes.link import Link, number, numbers, positive
 from fobos.lab.scopes.panel import SLACK, is_word
 from fobos.lab.scopes.settings import ScopeSettings
 
@@ -169,9 +169,9 @@ class Rigol(Driver):
                 break
         if reply == "AUTO":
             raise LabError(f"ignored {header}: it is still AUTO")
-        self._points = round(number(reply))
+        self._points = round(positive(reply))
         self.watch("points", header, reply, self._points)
-        return number(self.get(":ACQuire:SRATe"))
+        return positive(self.get(":ACQuire:SRATe"))
 
     def _set_frames(self, most: int) -> int:
         self._recording = None

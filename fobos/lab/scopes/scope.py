@@ -17,6 +17,7 @@ from fobos.lab.scopes.settings import ScopeSettings
 from fobos.lab.scopes.transports import connect
 
 _REARM_S = 20e-6  # between segments; data sheets give up to about half of this
+_LONGEST_CAUSE = 1000  # characters, since it may quote a reply
 _LIVELY = 32  # changes of code, below which two honest traces could be equal
 
 
@@ -222,5 +223,6 @@ class Scope:
         try:
             yield
         except LabError as error:
-            error.args = (f"oscilloscope at {self._settings.address}: {error}",)
+            cause = str(error)[:_LONGEST_CAUSE]
+            error.args = (f"oscilloscope at {self._settings.address}: {cause}",)
             raise

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fobos.errors import TransientError
 from fobos.lab.scopes.capture import Capture, decode
 from fobos.lab.scopes.driver import Driver, Input, Span
-from fobos.lab.scopes.link import Link, number, numbers
+from fobos.lab.scopes.link import Link, number, numbers, positive
 from fobos.lab.scopes.panel import is_word
 from fobos.lab.scopes.settings import ScopeSettings
 
@@ -20,9 +20,9 @@ _STATE = ":TRIGger:STATE?"
 _FRAMES = ":HORizontal:FASTframe"
 # By name, because the fields of WFMOutpre? change with model and firmware.
 _FIELDS = ("NR_Pt", "XINcr", "XZEro", "PT_Off", "YMUlt", "YOFf", "YZEro")
-_EVENT = re.compile(r'(\d+),\s*"((?:[^"]|"")*)"')
-_FRAME_ZERO = re.compile(r"\d+:\s*([-+.\dEe]+)")
-_FRAME_TIME = re.compile(r"\d+:\s*(\d\d\.\d\d\.\d{4}\.\d\d:\d\d:\d\d)(\.\d+)")
+_EVENT = re.compile(r'\b(\d{1,4}),\s*"((?:[^"]|"")*)"')
+_FRAME_ZERO = re.compile(r"\d:\s*([-+.\dEe]+)")
+_FRAME_TIME = re.compile(r"\d:\s*(\d\d\.\d\d\.\d{4}\.\d\d:\d\d:\d\d)(\.\d+)")
 
 
 class Tektronix(Driver):
@@ -176,9 +176,9 @@ class Tektronix(Driver):
             self.at_least(":HORizontal:SCAle", length_s / 10, "seconds_per_division")
             if self.keeps_rate(":HORizontal:SAMPLERate"):
                 break
-        self._points = round(number(reply := self.get(header)))
+        self._points = round(positive(reply := self.get(header)))
         self.watch("points", header, reply, self._points)
-        return number(self.get(":HORizontal:SAMPLERate"))
+        return positive(self.get(":HORizontal:SAMPLERate"))
 
     def _set_frames(self, most: int) -> int:
         if most > 1:

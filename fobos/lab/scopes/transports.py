@@ -1,5 +1,6 @@
 """Bytes to and from one VISA address: a plain stream, whole messages, or LeCroy's VICP frames."""
 
+import importlib.util
 import io
 import re
 import socket
@@ -8,12 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Protocol, cast
 
-from fobos.errors import TransientError
+from fobos.errors import LabError, TransientError
 from fobos.lab.scopes.settings import ScopeSettings
+from fobos.optional import missing
 
 if TYPE_CHECKING:
     from pyvisa.resources import MessageBasedResource
 
+LONGEST_REPLY = 1 << 30  # bytes; a block's header has at most nine digits
 _VICP_ADDRESS = re.compile(r"VICP\d*::([^:,]+)(?:,(\d+))?(?:::INSTR)?", re.IGNORECASE)
 _VICP_PORT = 1861
 _VICP_HEADER = struct.Struct(">BBBxI")  # flags, version, sequence number, length
@@ -22,7 +25,7 @@ _VICP_DATA, _VICP_SERVICE_REQUEST, _VICP_END = 0x80, 0x08, 0x01
 
 class Reply(Protocol):
     def read(self, count: int, /) -> bytes: ...
-    def readline(self) -> bytes: ...
+    def readline(self, most: int, /) -> bytes: ...
 
 
 class Transport:
@@ -59,10 +62,10 @@ class _Stream(Transport):
             self._read_by_line(False)
             return self._resource.read_bytes(count)
 
-    def readline(self) -> bytes:
+    def readline(self, most: int, /) -> bytes:
         with _failures():
             self._read_by_line(True)
-            return self._resource.read_raw()
+            return self._resource.read_bytes(most, break_on_termchar=True)
 
     def _read_by_line(self, wanted: bool) -> None:
         # Left on, every sample that equals LF ends a low-level read, at a hundredth of the speed.
@@ -86,11 +89,13 @@ class _Vicp(_Stream):
         super().send(header + message)
 
     def receive(self) -> Reply:
-        parts = []
+        parts, total = [], 0
         while True:
             flags, version, sequence, size = _VICP_HEADER.unpack(self.read(_VICP_HEADER.size))
             if version != 1:
                 raise TransientError("the reply is not VICP")
+            if (total := total + _VICP_HEADER.size + size) > LONGEST_REPLY:
+                raise TransientError(f"the reply claims {total:,} bytes, over {LONGEST_REPLY:,}")
             data = self.read(size)
             # Old firmware numbers every frame 0. Any other number answers an earlier query.
             if sequence in (0, self._sequence) and not flags & _VICP_SERVICE_REQUEST:
@@ -106,9 +111,18 @@ def connect(settings: ScopeSettings) -> Transport:
     vicp = _VICP_ADDRESS.fullmatch(settings.address)
     address = f"TCPIP0::{vicp[1]}::{vicp[2] or _VICP_PORT}::SOCKET" if vicp else settings.address
     timeout_ms = round(settings.timeout_s * 1000)
-    with _failures():
+    try:
         # PyVISA shares one manager among all its users, so it is not ours to close.
         manager = pyvisa.ResourceManager(settings.visa_library)
+    except (OSError, ValueError):
+        raise LabError(
+            f"visa_library = {settings.visa_library!r} does not load; install your scope maker's "
+            "VISA, such as NI-VISA, or leave the key out to use pyvisa-py"
+        ) from None
+    by_pyusb = settings.visa_library == "@py" and address.upper().startswith("USB")
+    if by_pyusb and not importlib.util.find_spec("usb"):
+        raise LabError(missing("PyUSB", "a USB address"))
+    with _failures():
         opened = manager.open_resource(address, open_timeout=timeout_ms)
         opened.timeout = timeout_ms
         resource = cast("MessageBasedResource", opened)

@@ -4,7 +4,10 @@ import numpy as np
 
 from fobos.errors import TransientError
 from fobos.lab.scopes.capture import Capture, decode
+from fobos.lab.scopes.link import wrong_size
 from fobos.store.wavedesc import DESCRIPTOR_BYTES, MARK, read_descriptor
+
+_LONGEST_S = 1e12
 
 
 def parse_waveform(data: bytes) -> Capture:
@@ -15,8 +18,7 @@ def parse_waveform(data: bytes) -> Capture:
     times_at, samples_at = wave.times_at, wave.samples_at
     size = samples_at + wave.sample_bytes
     if len(data) != size:
-        kind = "short" if len(data) < size else "long"
-        raise TransientError(f"{kind} block of {len(data):,} bytes, not {size:,}")
+        raise wrong_size(len(data), size)
     ordered = DESCRIPTOR_BYTES <= times_at <= samples_at < size
     if not ordered or segments < 1 or points % segments or points * width != size - samples_at:
         raise TransientError(f"sent {size - samples_at:,} bytes for {points:,} points")
@@ -26,6 +28,8 @@ def parse_waveform(data: bytes) -> Capture:
         times = np.frombuffer(data[times_at:samples_at], f"{order}f8").reshape(segments, 2)
     else:
         raise TransientError(f"sent {segments} segments without a time for each")
+    if not (np.abs(times) < _LONGEST_S).all():  # NaN would pass every check of their spacing
+        raise TransientError("sent trigger times that are not numbers")
     # The words of an 8-bit model stop at 127 * 256.
     edge = 127 * 256 ** (width - 1)
     return Capture(

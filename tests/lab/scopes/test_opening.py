@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -80,7 +81,16 @@ def test_a_closed_or_silent_port_is_one_error(form):
 def test_what_is_not_an_address_or_a_library_is_one_error():
     refusal("nonsense")
     with serve_scope("keysight") as emulated:
-        assert "nothing" in refusal(emulated.address, visa_library="@nothing")
+        for library in "@nothing", "/nowhere/libvisa.so":
+            message = refusal(emulated.address, visa_library=library)
+            assert library in message and "install" in message and "cable" not in message
+
+
+def test_a_usb_address_without_pyusb_says_how_to_get_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "usb", None)
+    opens_nothing = SimpleNamespace()
+    monkeypatch.setattr("pyvisa.ResourceManager", lambda _: opens_nothing)
+    assert "pip install pyusb" in refusal("USB0::0x0957::0x1755::MY1::INSTR")
 
 
 def test_a_scope_that_went_away_may_come_back():

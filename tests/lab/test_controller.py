@@ -1,0 +1,150 @@
+"""The controller's driver against a port that answers whatever a test tells it to."""
+
+import errno
+import os
+import struct
+
+import numpy as np
+import pytest
+import serial
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fobos.errors import LabError
+from fobos.lab import controller
+from fobos.lab.link import frame, unframe
+from fobos.lab.port import Port
+from fobos.lab.settings import ControlSettings
+
+IDENTITY = bytes(3) + b"FOBC\x01\x0f\x0e" + (50_000_000).to_bytes(4) + bytes(8)
+NO_RESULTS, RESULT = bytes(3), b"\0\0\x01" + b"\xc0\xde" + (9).to_bytes(4)
+SOUND = IDENTITY, NO_RESULTS, RESULT
+
+
+def vector(data=b"\x12\x34"):
+    whole = struct.pack(">HH", 0xC0, len(data)) + data + bytes.fromhex("00810002 00800001")
+    return np.frombuffer(whole, np.uint8)[None]
+
+
+class ScriptedPort:
+    """Gives each new sound frame the next reply, and a repeated one the same again."""
+
+    name, baud = "COM9", 3_000_000
+
+    def __init__(self, replies, on_line):
+        self.requests, self.writes = [], []
+        self._replies, self._on_line, self._heard, self._unread = replies, on_line, b"", b""
+
+    def write(self, data):
+        self.writes.append(data)
+        *frames, self._heard = (self._heard + data).split(b"\x7e")
+        for body in filter(None, map(unframe, frames)):
+            self.requests += [body] * (body not in self.requests)
+            step = len(self.requests) - 1
+            self._unread += self._on_line(step, frame(body[:1] + self._replies[step]))
+
+    start_writing = write
+
+    def read(self, most):
+        data, self._unread = self._unread[:most], self._unread[most:]
+        return data
+
+    def close(self):
+        pass
+
+
+def connect(replies=SOUND, on_line=lambda _, framed: framed):
+    port = ScriptedPort(replies, on_line)
+    settings = ControlSettings(port="COM9", clock_hz=10e6, reply_timeout_s=1e-4, timeout_cycles=1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(controller, "Port", lambda *_: port)
+        return controller.Controller(settings), port
+
+
+def outcome(*script):
+    try:
+        board, _ = connect(*script)
+        assert board.capacity(vector().tobytes()) >= 1
+        answers = board.run(vector(), 0)
+    except LabError as error:
+        assert str(error).isprintable()
+        return str(error)
+    return answers.outputs.tobytes(), answers.busy_cycles.tolist()
+
+
+@pytest.mark.parametrize(
+    ("step", "reply", "cause"),
+    [
+        (0, b"", "COM9 gave no sound reply"),
+        (0, IDENTITY[:7], "COM9 speaks another protocol"),
+        (0, IDENTITY.replace(b"FOBC", b"CWLT"), "another protocol"),
+        (0, IDENTITY[:7] + b"\x02 and a longer identity", "version 2, and this fobos version 1"),
+        (0, IDENTITY[:-1], "identity of 18 bytes, not 19"),
+        (0, IDENTITY.replace(b"\x0f\x0e", b"\x2a\x0e"), "buffers of 2^42"),
+        (0, IDENTITY[:10] + bytes(12), "divides 0 MHz"),
+        (2, RESULT[:2], "ends inside its header"),
+        (2, RESULT[:-1], "5 bytes of results, not 6"),
+        (2, b"\x08" + RESULT[1:], "status 8"),
+        (2, b"\0\0\x02" + RESULT[3:], "2 triggers for 1 vectors"),
+    ],
+)
+def test_a_bad_reply_is_named(step, reply, cause):
+    assert cause in outcome([*SOUND[:step], reply, *SOUND[step + 1 :]])
+
+
+@given(st.integers(0, 2), st.integers(0, 21), st.integers(0, 22), st.binary(max_size=4))
+def test_any_reply_with_a_right_crc_is_one_error_or_fits_the_request(step, start, count, instead):
+    replies = list(SOUND)
+    start %= len(replies[step])
+    replies[step] = replies[step][:start] + instead + replies[step][start + count :]
+    found = outcome(replies)
+    if not isinstance(found, str):
+        assert [*map(len, replies)] == [*map(len, SOUND)]
+        assert found == (replies[2][3:5], [int.from_bytes(replies[2][5:])])
+
+
+@given(st.integers(0, 2), st.integers(0, 30), st.integers(0, 30), st.binary(max_size=4))
+def test_a_frame_that_is_always_damaged_gives_no_other_answer(step, start, count, instead):
+    def damage(now, framed):
+        return framed[:start] + instead + framed[start + count :] if now == step else framed
+
+    found = outcome(SOUND, damage)
+    assert found == (b"\xc0\xde", [9]) or "gave no sound reply" in found
+
+
+DATA = st.lists(st.sampled_from(b"\x7e\x7d") | st.integers(0, 255), max_size=9).map(bytes)
+
+
+@given(DATA, DATA, st.booleans())
+def test_a_prepared_batch_runs_only_if_it_is_the_one_asked_for(prepared, other, same):
+    asked = prepared if same else other
+    board, port = connect()
+    board.prepare(vector(prepared), 0)
+    assert len(port.requests) == 2
+    board.run(vector(asked), 0)
+    assert len(port.requests) == 3 and port.requests[2].endswith(vector(asked).tobytes())
+    assert (len(port.writes[-1]) == 5) == (asked == prepared)
+
+
+def test_a_missing_or_forbidden_port_says_what_to_do(tmp_path, monkeypatch):
+    with pytest.raises(LabError, match=r"ttyUSB9 cannot be opened.*list_ports.*VCP driver"):
+        Port(str(tmp_path / "ttyUSB9"), 9600)
+
+    def forbid(*_, **__):
+        raise serial.SerialException(errno.EACCES, os.strerror(errno.EACCES))
+
+    monkeypatch.setattr(serial, "serial_for_url", forbid)
+    with pytest.raises(LabError, match="usermod -aG dialout"):
+        Port("any", 9600)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
+def test_a_write_in_the_background_returns_at_once_and_keeps_its_fault():
+    line, device = os.openpty()
+    port = Port(os.ttyname(device), 115_200)
+    port.start_writing(bytes(1 << 20))  # more than is buffered, and nobody reads it
+    os.close(line)
+    os.close(device)
+    with pytest.raises(LabError, match="was lost"):
+        port.write(b"")
+    port.close()
