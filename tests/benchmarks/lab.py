@@ -1,0 +1,80 @@
+"""A lab capture's traces a second, as a share of what a line of 3 Mbaud can carry.
+
+The controller hears nothing while it works or replies, so the directions take turns, and the
+limit counts both: each trace's vector, output and busy cycles. Framing, throw-away operations
+and all of the host's work count against the share. The DUT and the scope take no time.
+"""
+
+import statistics
+import tempfile
+import time
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+import fobos
+from fobos.capture.lab import LabBench
+from fobos.cores.description import load_core
+from fobos.lab.scopes import ScopeSettings
+from fobos.vectors.din_file import output_length
+from fobos.vectors.recipe import load_recipe
+from fobos.vectors.source import VectorSource
+from tests.benchmarks.pairs import PAIRS
+from tests.benchmarks.replay import BYTE_S, recording, replaying
+from tests.emulator.bench import change
+from tests.support import columns
+
+TRACES, SEED = 1000, 1
+_BUSY_BYTES = 4
+
+
+def figures():
+    for suffix, core in ("", "ascon-128-masked"), ("_unmasked", "ascon-128"):
+        with tempfile.TemporaryDirectory() as folder:
+            bench, recorded = record(core, Path(folder))
+            seconds = statistics.median(replay(core, bench, recorded) for _ in range(PAIRS))
+        sent, received = bytes_per_trace(core)
+        yield f"lab_wire_share{suffix}", TRACES * (sent + received) * BYTE_S / seconds
+        # What the same capture reaches of the limit of a controller that could do both at once.
+        yield f"lab_duplex_share{suffix}", TRACES * max(sent, received) * BYTE_S / seconds
+        yield f"lab_traces_per_s{suffix}", TRACES / seconds
+
+
+def bytes_per_trace(core):
+    source = VectorSource(load_core(core), load_recipe("default"), SEED, masks=True)
+    vector = source.for_wrapper(source.batch(range(1)), "prng", 0).tobytes()
+    return len(vector), output_length(vector) + _BUSY_BYTES
+
+
+def record(core, folder):
+    bench = folder / "lab.toml"
+    with recording() as recorded, fobos.emulate(core, bench):
+        usual_segments = ScopeSettings.model_fields["segments"].default
+        # However slowly the circuit is simulated, no request may be repeated.
+        change(bench, segments=usual_segments, reply_timeout_s=3600)
+        fobos.acquire(core, TRACES, folder / "emulated.h5", bench=bench, seed=SEED)
+    return bench, recorded
+
+
+def replay(core, bench, recorded):
+    """The seconds from the end of the lab's checks, which come once, until the run is closed."""
+    run, set_up, ready_at = bench.with_name("replayed.h5"), LabBench.__init__, []
+
+    def set_up_and_note(*arguments):
+        set_up(*arguments)
+        ready_at.append(time.perf_counter())
+
+    with (
+        replaying(recorded) as (port, address),
+        mock.patch.object(LabBench, "__init__", set_up_and_note),
+    ):
+        change(bench, port=repr(port), address=repr(address), reply_timeout_s=1)
+        fobos.acquire(core, TRACES, run, bench=bench, seed=SEED, force=True)
+        seconds = time.perf_counter() - ready_at[0]
+
+    replayed, emulated = columns(run), columns(bench.with_name("emulated.h5"))
+    assert replayed.keys() == emulated.keys() and len(replayed["traces"]) == TRACES
+    for name in replayed.keys() - {"times"}:
+        np.testing.assert_array_equal(replayed[name], emulated[name], name, strict=True)
+    return seconds
