@@ -26,5 +26,8 @@ class Bench(Protocol):
     repeatable: bool
     """Whether a vector always gives the same trace. Then batches are measured side by side."""
 
-    def measure(self, vectors: Vectors) -> Columns:
-        """At least `traces` and `outputs/do`, as docs/run-file.md describes them."""
+    def measure(self, vectors: Vectors, upcoming: Vectors | None = None) -> Columns:
+        """At least `traces` and `outputs/do`, as docs/run-file.md describes them.
+
+        A bench may start to load `upcoming`, which the next call will probably bring.
+        """

@@ -1,22 +1,18 @@
 """The checks of a lab, in order. `fobos doctor` shows them, and every capture passes them first."""
 
-import functools
 from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.analysis.control import judge_control
 from fobos.analysis.health import Health
-from fobos.capture.bench import Columns, joined
+from fobos.capture.controls import Controls
 from fobos.capture.dut import Dut, check_answers
 from fobos.capture.rehearsal import rehearse
 from fobos.capture.rig import Rig
-from fobos.capture.watch import Watch
 from fobos.errors import LabError
 from fobos.lab.board import IDLE_VECTOR
-from fobos.progress import progress
 from fobos.vectors.source import VectorSource
 
 Check = tuple[str, Callable[[], str]]
@@ -24,7 +20,6 @@ Check = tuple[str, Callable[[], str]]
 
 _TRIAL_SEED_OFFSET = 2**60  # keeps the trial vectors apart from the campaign's
 _TRIAL_TRACES = 8
-_FIRST_CONTROL_TRACES = 40
 _WRAPPER_CYCLES = 8  # that another wrapper may add to a core's time
 _CYCLES_WITHOUT_CORE = 1000
 _HEADROOM = 1.5
@@ -34,15 +29,12 @@ _FEWEST_LEVELS = 16  # with fewer, rounding may hide a leak
 class Checks:
     """What each check learns stays here for the next ones, and for the capture."""
 
-    control: Columns
-    control_kind: Literal["masks-off", "idle"]
-    watch: Watch
-
     def __init__(self, rig: Rig, campaign: VectorSource | None) -> None:
         self._rig, self._campaign = rig, campaign
         self._cycles, self._filler = _CYCLES_WITHOUT_CORE, IDLE_VECTOR
         self.rehearsal = rehearse(campaign) if campaign and campaign.core.sources else None
         self.dut = Dut(rig.settings.dut, self.rehearsal)
+        self.controls = Controls(rig, self.dut)
         self.notes: list[str] = []
         self.proposal: dict[str, float] = {}
 
@@ -57,10 +49,10 @@ class Checks:
         if self._campaign:
             yield "window", self._window
             yield "clipping", self._clipping
-            yield "signal", self._signal
+            yield "signal", lambda: self.controls.against_idle(self._trial())
             yield "resolution", self._resolution
             if self._campaign.core.is_masked and self._campaign.differing_fields:
-                yield "masks-off control", self._masks_off
+                yield "masks-off control", lambda: self.controls.without_masks(self._trial(False))
 
     def _trial(self, masks: bool = True) -> VectorSource:
         assert self._campaign is not None
@@ -133,7 +125,8 @@ class Checks:
     def _window(self) -> str:
         rig, source = self._rig, self._trial()
         rig.aim(self._cycles, self._filler, segmented=True)
-        self._sample = self._recorded(source, range(max(_TRIAL_TRACES, rig.batch_size)))["traces"]
+        traces = range(max(_TRIAL_TRACES, rig.batch_size))
+        self._sample = self.controls.record(source, traces)["traces"]
         samples = self._sample.shape[1]
         if samples < self._cycles:
             raise LabError(
@@ -143,7 +136,7 @@ class Checks:
         return f"{samples:,} samples cover all {self._cycles:,} cycles; {rig.batch_size} a batch"
 
     def _clipping(self) -> str:
-        scale, readback = self._rig.scale, self._rig.readback
+        scale, readback = self._rig.latest, self._rig.readback
         health = Health(self._sample.shape[1], scale.limits)
         health.update(self._sample)
         ends = np.array([self._sample.min(), self._sample.max()])
@@ -159,32 +152,6 @@ class Checks:
             raise LabError(f"the signal is clipped; check the probe, or try {self._advice}")
         return f"none; the signal spans {low:.3g} to {high:.3g} V, so {self._advice} would fit"
 
-    def _signal(self) -> str:
-        rig, source = self._rig, self._trial()
-
-        def take(traces: range) -> Columns:
-            working = np.random.default_rng(traces.start).permutation(len(traces)) % 2 == 1
-            parts = []
-            for rows in _batches(traces, rig.batch_size):
-                vectors = self.dut.encode(source, source.batch(rows))
-                idle = ~working[rows.start - traces.start : rows.stop - traces.start]
-                parts.append(rig.persist(functools.partial(rig.record_with_idle, vectors, [*idle])))
-            return {"traces": np.concatenate(parts), "labels": working.astype(np.uint8)}
-
-        def tells_single_traces() -> bool:
-            traces, working = self.control["traces"], self.control["labels"] == 1
-            self.watch = Watch(traces[working], traces[~working])
-            return self.watch.is_sure
-
-        self.control_kind = "idle"
-        found = self._until_it_leaks(
-            take,
-            "a trace of a working DUT cannot be told from one of an idle DUT",
-            "check the probe, its channel, and that it is on the core's supply",
-            tells_single_traces,
-        )
-        return f"a working DUT differs from an idle one: {found}"
-
     def _resolution(self) -> str:
         levels = len(np.unique(self._sample))
         if levels < _FEWEST_LEVELS:
@@ -196,47 +163,3 @@ class Checks:
     @property
     def _advice(self) -> str:
         return " and ".join(f"{key} = {value:g}" for key, value in self.proposal.items())
-
-    def _masks_off(self) -> str:
-        self.control_kind = "masks-off"
-        found = self._until_it_leaks(
-            functools.partial(self._recorded, self._trial(masks=False)),
-            "the core does not leak even with its masks off",
-            "so no pass would count; improve the probe or the range, or raise control_traces",
-        )
-        return f"it leaks, as it must: {found}"
-
-    def _recorded(self, source: VectorSource, traces: range) -> Columns:
-        parts, rig = [], self._rig
-        for rows in _batches(traces, rig.batch_size):
-            vectors = source.batch(rows)
-            taken = rig.persist(functools.partial(rig.record, self.dut.encode(source, vectors)))
-            check_answers(
-                taken["outputs/do"], vectors.streams["do"], source.core.shares, "the recipe"
-            )
-            parts.append({"traces": taken["traces"], "labels": vectors.labels})
-        return joined(parts)
-
-    def _until_it_leaks(
-        self,
-        take: Callable[[range], Columns],
-        failure: str,
-        remedy: str,
-        and_also: Callable[[], bool] = lambda: True,
-    ) -> str:
-        most, parts, count = self._rig.settings.control_traces, [], 0
-        with progress("Control", most) as reached:
-            while count < most:
-                stop = min(max(2 * count, _FIRST_CONTROL_TRACES), most)
-                parts.append(take(range(count, stop)))
-                reached(count := stop)
-                self.control = joined(parts)
-                result = judge_control(**self.control)
-                found = f"|t| = {abs(result.max_t or 0):.1f} in {count:,} traces"
-                if result.verdict == "leakage" and and_also():
-                    return found
-        raise LabError(f"{failure} ({found}); {remedy}")
-
-
-def _batches(traces: range, size: int) -> list[range]:
-    return [traces[start : start + size] for start in range(0, len(traces), size)]

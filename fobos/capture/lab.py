@@ -1,6 +1,5 @@
 """The lab bench: a trace is what a scope saw while the DUT was busy."""
 
-import hashlib
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -14,7 +13,7 @@ from fobos.capture.dut import as_words
 from fobos.capture.rehearsal import describe_campaign
 from fobos.capture.rig import Rig
 from fobos.errors import InputError
-from fobos.lab.programmer import program
+from fobos.lab.programmer import digest_of, program
 from fobos.lab.settings import LabSettings
 from fobos.progress import note
 from fobos.store.info import Channel, Lab, RunInfo
@@ -29,10 +28,10 @@ class LabBench:
         for name, check in checks:
             note(f"Checked {name}: {check()}")
         self._source, self._rig, self._dut = source, rig, checks.dut
-        self._watch = checks.watch
+        self._watch = checks.controls.watch
 
-        settings, scale = rig.settings, rig.scale
-        self.control, self.batch_size = checks.control, rig.batch_size
+        settings, scale = rig.settings, rig.latest
+        self.control, self.batch_size = checks.controls.columns, rig.batch_size
         self.info = RunInfo(
             bench="lab",
             sample_rate_hz=1 / scale.interval_s,
@@ -49,7 +48,7 @@ class LabBench:
                     "window_cycles": rig.cycles,
                 },
                 bitstream=bitstream_digest,
-                control=checks.control_kind,
+                control=checks.controls.kind,
             ),
             channel=Channel(
                 volts_per_code=scale.volts_per_code,
@@ -77,8 +76,8 @@ def opened_lab(
     if bitstream is not None:
         if dut.board is None:
             raise InputError("--bitstream needs `board` in the bench file's [dut]")
+        digest = digest_of(bitstream)
         program(bitstream, dut.board, dut.cable, dut.serial)
-        digest = hashlib.sha256(bitstream.read_bytes()).hexdigest()
     with closing(Rig(settings)) as rig:
         yield LabBench(source, rig, digest)
         if rig.retries:

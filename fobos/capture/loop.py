@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from fobos.store.info import RunInfo
 from fobos.store.run import Run
 from fobos.store.writer import RunWriter, creating, resize
 from fobos.vectors.sharing import first_difference
-from fobos.vectors.source import VectorSource
+from fobos.vectors.source import Vectors, VectorSource
 from fobos.workers import in_batches, spread
 
 
@@ -42,8 +43,13 @@ def resume_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> N
 
 
 def _measured(source: VectorSource, bench: Bench, traces: range) -> Generator[Columns, None, None]:
-    job, batches = partial(measure, source, bench), in_batches(traces, bench.batch_size)
-    yield from spread(job, batches) if bench.repeatable else map(job, batches)
+    batches = in_batches(traces, bench.batch_size)
+    if bench.repeatable:
+        yield from spread(partial(measure, source, bench), batches)
+    else:
+        for vectors, upcoming in pairwise(chain(map(source.batch, batches), [None])):
+            assert vectors is not None
+            yield _checked(source, vectors, bench.measure(vectors, upcoming))
 
 
 def _fill(source: VectorSource, batches: Iterator[Columns], path: Path, traces: int) -> None:
@@ -61,7 +67,11 @@ def _fill(source: VectorSource, batches: Iterator[Columns], path: Path, traces: 
 
 def measure(source: VectorSource, bench: Bench, traces: range) -> Columns:
     vectors = source.batch(traces)
-    measured = bench.measure(vectors)
+    return _checked(source, vectors, bench.measure(vectors))
+
+
+def _checked(source: VectorSource, vectors: Vectors, measured: Columns) -> Columns:
+    traces = vectors.traces
     if fault := first_difference(vectors.streams["do"], measured["outputs/do"], source.core.shares):
         raise CoreError(f"{source.core.name} is wrong in trace {traces[fault.trace]}: {fault.text}")
     return measured | source.columns(vectors)

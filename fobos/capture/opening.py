@@ -9,8 +9,10 @@ from fobos.capture.bench import Bench
 from fobos.capture.virtual import VirtualBench
 from fobos.errors import InputError
 from fobos.files import validate
+from fobos.lab.programmer import digest_of
 from fobos.lab.settings import LabSettings
 from fobos.store.info import VirtualSettings
+from fobos.store.run import Summary
 from fobos.vectors.source import VectorSource
 
 BenchSettings = VirtualSettings | LabSettings
@@ -24,6 +26,15 @@ def with_options(settings: BenchSettings, virtual_options: Mapping[str, Any]) ->
     if given:
         raise InputError(f"--{min(given).replace('_', '-')} applies only to the virtual bench")
     return settings
+
+
+def check_same_bitstream(earlier: Summary, bitstream: Path | None) -> None:
+    """Before a resume opens the lab, which would program the DUT."""
+    lab = earlier.info.lab
+    if lab is None or lab.bitstream == (digest_of(bitstream) if bitstream else None):
+        return
+    wanted = f"the --bitstream with SHA-256 {lab.bitstream}" if lab.bitstream else "no --bitstream"
+    raise InputError(f"cannot resume {earlier.path}: it was captured with {wanted}")
 
 
 @contextmanager

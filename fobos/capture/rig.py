@@ -3,13 +3,13 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fobos.capture.bench import Columns
+from fobos.capture.segments import Window, check_spacing
 from fobos.capture.watch import Watch
 from fobos.ciphers import Bytes
 from fobos.errors import LabError, TransientError
@@ -22,25 +22,14 @@ from fobos.progress import note
 
 Result = TypeVar("Result")
 
-ATTEMPTS = 6
+_ATTEMPTS = 6
 _PAUSE_S = 0.025  # it doubles with each attempt
 _FEWEST_SEGMENTS = 4  # two of them are thrown away
 _MAX_GAP_GROWTH = 16
 _QUIET_S = 0.5  # longer than a scope in AUTO waits before it fires by itself
-_UNEVEN = 0.25  # of the usual time between triggers; a lost or extra one changes it by half
 _FIRES_BY_ITSELF = (
     "the scope triggers by itself; check the trigger cable and its ground, and raise trigger_volts"
 )
-
-
-@dataclass(frozen=True)
-class Scale:
-    """Of a capture's codes. The scope's driver sees to it that it stays the same."""
-
-    volts_per_code: float
-    offset_volts: float
-    limits: tuple[int, int]
-    interval_s: float
 
 
 class Rig:
@@ -48,8 +37,8 @@ class Rig:
 
     board: Board
     scope: Scope
-    scale: Scale
-    """Of the last recording."""
+    latest: Capture
+    """The scope's driver sees to it that every capture has this one's scale."""
 
     def __init__(self, settings: LabSettings) -> None:
         self.settings, self.retries = settings, 0
@@ -74,8 +63,9 @@ class Rig:
         """Sets the scope for operations that long. The traces of `filler` are not kept."""
         self.cycles, self._filler = cycles, filler
         period_s = 1 / self.board.clock_hz
-        self._lag_s = self.settings.control.trigger_lag_cycles * period_s
-        window = -self._lag_s, cycles * period_s + 1 / self.settings.scope.sample_rate_hz
+        lag_s = self.settings.control.trigger_lag_cycles * period_s
+        self._window = Window(lag_s, cycles / self.board.clock_hz)
+        window = -lag_s, cycles * period_s + 1 / self.settings.scope.sample_rate_hz
         most = self.board.capacity(filler.tobytes()) + 1 if segmented else 1
         setup = self.persist(lambda: self.scope.configure(*window, most))
         if 1 < setup.segments < _FEWEST_SEGMENTS:
@@ -91,7 +81,7 @@ class Rig:
     def persist(self, action: Callable[[], Result]) -> Result:
         """Repeats it from fresh connections while it meets faults that may pass."""
         fault = None
-        for attempt in range(ATTEMPTS):
+        for attempt in range(_ATTEMPTS):
             try:
                 if fault:
                     note(f"Trying again: {fault}")
@@ -102,7 +92,7 @@ class Rig:
             except TransientError as error:
                 fault = error
             self._in_doubt = True
-        raise LabError(f"{fault} (tried {ATTEMPTS} times)")
+        raise LabError(f"{fault} (tried {_ATTEMPTS} times)")
 
     def _reconnect(self) -> None:
         self.board.close()
@@ -138,9 +128,9 @@ class Rig:
         capture = self._collect()
         columns: Columns = {"outputs/do": answers.outputs}
         if answers.busy_cycles is not None:
-            self._check_spacing(capture, answers.busy_cycles)
+            check_spacing(capture, answers.busy_cycles / self.board.clock_hz)
             columns["busy_cycles"] = answers.busy_cycles
-        columns["traces"], columns["time_offsets"] = self._cropped(capture)
+        columns["traces"], columns["time_offsets"] = self._window.crop(capture)
         if watch:
             working = watch.sees_work(columns["traces"])
             if not working[: len(batch)].all():
@@ -164,7 +154,7 @@ class Rig:
                     self.board.run(vectors[row : row + 1], self._gap_cycles())
 
         self._fire(fire)
-        traces, _ = self._cropped(self._collect())
+        traces, _ = self._window.crop(self._collect())
         return traces[self._kept(len(idle))]
 
     def _kept(self, count: int) -> slice:
@@ -193,31 +183,11 @@ class Rig:
         return result
 
     def _collect(self) -> Capture:
-        if not self.scope.wait(self.settings.scope.timeout_s + self.cycles / self.board.clock_hz):
+        if not self.scope.wait(self.settings.scope.timeout_s + self._window.length_s):
             self._gap_growth = min(2 * self._gap_growth, _MAX_GAP_GROWTH)
             raise TransientError(
                 "the scope missed a trigger; check the trigger cable, and trigger_source and "
                 "trigger_volts in the bench file. If it misses one now and then, lower segments"
             )
-        return self.scope.read()
-
-    def _check_spacing(self, capture: Capture, busy_cycles: NDArray[np.uint32]) -> None:
-        """One lost and one extra trigger leave the count right, but not the times."""
-        if capture.trigger_s is not None and len(busy_cycles) > 2:
-            steps = np.diff(capture.trigger_s[: len(busy_cycles)])
-            pauses = steps - busy_cycles[:-1] / self.board.clock_hz
-            if np.ptp(pauses) > _UNEVEN * np.median(steps):
-                raise TransientError("the scope's trigger times are not those of the operations")
-
-    def _cropped(self, capture: Capture) -> tuple[NDArray[Any], NDArray[np.float32]]:
-        """From the sample nearest the start of each operation, and how far off that is."""
-        scale = Scale(
-            capture.volts_per_code, capture.offset_volts, capture.limits, capture.interval_s
-        )
-        self.scale = scale
-        starts = -(capture.start_s + self._lag_s) / scale.interval_s
-        firsts = starts.round().astype(int)
-        samples = math.ceil(self.cycles / self.board.clock_hz / scale.interval_s)
-        rows = zip(capture.codes, firsts, strict=True)
-        traces = np.stack([codes[first : first + samples] for codes, first in rows])
-        return traces, ((firsts - starts) * scale.interval_s).astype(np.float32)
+        self.latest = self.scope.read()
+        return self.latest

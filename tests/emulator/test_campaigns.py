@@ -61,8 +61,9 @@ def test_a_core_without_sources_runs_from_its_bitstream(cli, tmp_path, monkeypat
         add(tmp_path / "lab.toml", "dut", board="ulx3s")
         info = cli("capture core.toml -n 8 --bitstream dut.bit --json", *CAPTURE).json["info"]
         Path("dut.bit").write_bytes(b"other")
-        cli("capture core.toml -n 9 --bitstream dut.bit --resume", *CAPTURE).refused("bitstream")
-    assert programmed[0] == (Path("dut.bit"), "ulx3s", None, None)
+        cli("capture core.toml -n 9 --bitstream dut.bit --resume", *CAPTURE).refused("SHA-256")
+        cli("capture core.toml -n 9 --resume", *CAPTURE).refused("--bitstream")
+    assert programmed == [(Path("dut.bit"), "ulx3s", None, None)]
     assert info["lab"]["bitstream"] == hashlib.sha256(b"bits").hexdigest()
     cli("capture core.toml -n 8 -o other.h5").refused("no `sources`")
 

@@ -118,6 +118,28 @@ def test_a_repeated_request_fires_no_second_trigger(cli, tmp_path, monkeypatch, 
     assert lab.struck[fault] > 1 and lab.triggers == clean
 
 
+def test_the_next_batch_travels_while_the_scope_is_read(cli, tmp_path, monkeypatch):
+    events = []
+
+    def log(owner, name):
+        method = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given: events.append(name) or method(*given))
+
+    for owner, name in (
+        (Scope, "arm"),
+        (Scope, "read"),
+        (link.Link, "ask"),
+        (link.Link, "send_ahead"),
+    ):
+        log(owner, name)
+    with quick_lab(tmp_path):
+        assert cli(*CAPTURE).status == 0
+    # Only after the batch and its idle trigger, so the line is quiet while the DUT works.
+    batch, last = ["arm", "ask", "ask", "send_ahead", "read"], ["arm", "ask", "ask", "read"]
+    assert events[-19:] == 3 * batch + last
+    assert_each_trace_is_its_own("run.h5")
+
+
 def test_an_extra_trigger_shows_on_a_scope_that_is_slow_to_finish(cli, tmp_path, monkeypatch):
     is_done = Scope.is_done
     with quick_lab(tmp_path, scope="rigol") as lab:  # which has no time tags either

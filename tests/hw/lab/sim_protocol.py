@@ -78,6 +78,34 @@ async def a_lost_closing_flag_and_the_retry_run_once(top):
 
 
 @test
+async def a_frame_sent_ahead_does_nothing_until_its_end(top):
+    host, dut, trigger = await session(top)
+    await host.run([], 0)
+    request, link = one_run(host, dut), record_edges(top.di_valid)
+    await host.send(request[:-5])
+    await ClockCycles(top.clk, 2000)
+    await host.expect_silence()
+    assert not trigger and not link
+    reply = await host.exchange(request[-5:])
+    assert (reply.operations, reply.results(2), len(trigger)) == (1, [(b"\xc0\xde", 5)], 2)
+
+
+@test
+async def any_other_frame_voids_one_sent_ahead(top):
+    host, dut, trigger = await session(top)
+    await host.run([], 0)
+    for cut in range(38):
+        # It has the sequence number of the next request, and may end in the middle of an escape.
+        void = bytes([host.sequence + 1, RUN]) + run_arguments([b"\x7e" * 8], 7, divider=9, mode=2)
+        await host.send(frame(void)[: -5 - cut // 2])
+        if cut % 2:
+            assert (await host.identify()).status == Status.DONE
+        else:
+            assert (await host.exchange(one_run(host, dut))).results(2) == [(b"\xc0\xde", 5)]
+    assert dut.vectors == [b"\x12\x7e\x34"] * 19 and len(trigger) == 2 * 19
+
+
+@test
 async def noise_before_a_frame_is_ignored(top):
     host, dut, _ = await session(top)
     for noise in FLAG * 3, b"\x7d", random.randbytes(300):

@@ -1,0 +1,39 @@
+"""From the segments of a scope's capture to the traces of operations."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fobos.errors import TransientError
+from fobos.lab.scopes import Capture
+
+_UNEVEN = 0.25  # of the usual time between triggers; a lost or extra one changes it by half
+
+
+@dataclass(frozen=True)
+class Window:
+    """An operation's place in a segment."""
+
+    lag_s: float
+    """From its start to the trigger."""
+    length_s: float
+
+    def crop(self, capture: Capture) -> tuple[NDArray[Any], NDArray[np.float32]]:
+        """From the sample nearest the start of each operation, and how far off that is."""
+        starts = -(capture.start_s + self.lag_s) / capture.interval_s
+        firsts = starts.round().astype(int)
+        samples = math.ceil(self.length_s / capture.interval_s)
+        rows = zip(capture.codes, firsts, strict=True)
+        traces = np.stack([codes[first : first + samples] for codes, first in rows])
+        return traces, ((firsts - starts) * capture.interval_s).astype(np.float32)
+
+
+def check_spacing(capture: Capture, busy_s: NDArray[Any]) -> None:
+    """One lost and one extra trigger leave the count right, but not the times."""
+    if capture.trigger_s is not None and len(busy_s) > 2:
+        steps = np.diff(capture.trigger_s[: len(busy_s)])
+        if np.ptp(steps - busy_s[:-1]) > _UNEVEN * np.median(steps):
+            raise TransientError("the scope's trigger times are not those of the operations")
