@@ -36,7 +36,7 @@ def demo(folder: str | Path = "fobos-demo", *, force: bool = False) -> list[Outc
         report = write_report(test, Path(folder, f"{name}.html"), force)
         if test.verdict != expected:
             raise FobosError(f"{title} gave {test.verdict}, not {expected}; see {report}")
-        shown = power and ShownPower.of(power)
+        shown = ShownPower.of(power) if power else None
         return Outcome(title, ShownAssessment.of(test), expected, report, shown)
 
     outcomes = []

@@ -55,7 +55,6 @@ def main(arguments: list[str] | None = None) -> None:
     except click.Abort:
         status = INTERRUPTED_STATUS
     except click.ClickException as error:
-        error.message = showable(error.message)
         error.show()
         status = ERROR_STATUS
     except (FobosError, OSError) as error:

@@ -29,9 +29,9 @@ _NEXT = {
 class _Kinds(click.Choice[str]):
     """In the singular or the plural."""
 
-    def normalize_choice(self, choice: str, ctx: click.Context | None) -> str:
-        singulars = {plural: kind for kind, plural in _PLURALS.items()}
-        return singulars.get(choice.lower(), choice.lower())
+    def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
+        word = str(choice).lower()
+        return next((kind for kind, plural in _PLURALS.items() if plural == word), word)
 
 
 _KIND = _Kinds(get_args(Kind))

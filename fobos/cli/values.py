@@ -12,7 +12,7 @@ from fobos.quantities import Unit
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-class Quantity(click.ParamType):
+class Quantity(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
     name = "quantity"
 
     def __init__(self, unit: Unit, least: float | None = None, most: float | None = None) -> None:
@@ -30,7 +30,7 @@ class Quantity(click.ParamType):
         return number
 
 
-class Span(click.ParamType):
+class Span(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
     name = "A:B"
 
     def __init__(self, unit: Unit) -> None:
