@@ -14,6 +14,7 @@ from fobos import quantities as q
 from fobos.capture.bench_file import load_bench
 from fobos.files import Record, validate
 from fobos.paths import built_in_files
+from tests.support import imported
 
 UNITS = [unit for unit in vars(q).values() if isinstance(unit, q.Unit)]
 
@@ -147,3 +148,14 @@ def test_a_bench_file_takes_quantities(tmp_path):
     path.write_text('clock_hz = "10 V"')
     with pytest.raises(fobos.InputError, match=r"bench\.toml: clock_hz: '10 V' is not a frequency"):
         load_bench(path)
+
+
+def test_python_takes_quantities(tmp_path):
+    run = imported(tmp_path, np.ones((2, 50)), sample_rate="1 GS/s", clock="781 kHz", gain="25x")
+    assert fobos.info(run).info.clock_hz == 781e3
+    power = fobos.power(run, shunt="50 mOhm", supply="1.2V", throughput="600 kbit/s")
+    assert (power.mean_mw, power.throughput_mbps) == (pytest.approx(1e3 * 1.2 / 25 / 0.05), 0.6)
+    with pytest.raises(fobos.InputError, match="power: shunt: '50 MOhm'"):
+        fobos.power(run, shunt="50 MOhm")
+    with fobos.open(run) as opened, pytest.raises(fobos.InputError, match="m is milli"):
+        opened.filter(low_pass="20 mHz")

@@ -10,6 +10,7 @@ from fobos.api.results import ShownSummary
 from fobos.ciphers import Bytes
 from fobos.errors import InputError
 from fobos.files import validate
+from fobos.quantities import Gain, Hertz, SampleRate, Samples, Shunt, Volts
 from fobos.store.exports import Export, export_run
 from fobos.store.importing import Options, import_run
 from fobos.store.info import RunInfo
@@ -31,16 +32,16 @@ def import_traces(
     channel: str | int | None = None,
     transpose: bool = False,
     unsigned: bool = False,
-    min_samples: int = 1,
+    min_samples: Samples = 1,
     adc_range: tuple[float, float] | None = None,
-    volts_per_code: float | None = None,
-    offset_volts: float | None = None,
+    volts_per_code: Volts | None = None,
+    offset_volts: Volts | None = None,
     coupling: Literal["dc", "ac"] | None = None,
-    sample_rate: float | None = None,
-    clock: float | None = None,
-    shunt: float | None = None,
-    gain: float | None = None,
-    supply: float | None = None,
+    sample_rate: SampleRate | None = None,
+    clock: Hertz | None = None,
+    shunt: Shunt | None = None,
+    gain: Gain | None = None,
+    supply: Volts | None = None,
     force: bool = False,
 ) -> ShownSummary:
     """Makes one run from other tools' files or folders. Rates are in hertz.
