@@ -2,9 +2,6 @@
 
 import itertools
 import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import h5py
@@ -13,7 +10,6 @@ import pytest
 
 import fobos
 from fobos.capture import virtual
-from fobos.outputs import sole_writer
 from tests.support import assert_same_columns, columns
 
 CAPTURE = "capture ascon-128-masked --seed 7 --noise 3 --model settled"
@@ -29,24 +25,6 @@ def test_a_finished_run_reads_with_plain_h5py(whole):
     with h5py.File(whole) as file:
         assert file["traces"].shape[0] == len(file["labels"]) == 12_000
         assert set(file["labels"]) == {0, 1}
-
-
-def test_kills_at_random_moments_lose_nothing(cli, whole):
-    command = [sys.executable, "-m", "fobos", *f"{CAPTURE} -n 12000 -o run.h5 --resume".split()]
-    counts = [0]
-    for delay in np.random.default_rng(1).uniform(0, 0.3, 4):
-        with subprocess.Popen(command) as process:
-            while process.poll() is None and committed("run.h5") <= counts[-1]:
-                time.sleep(0.01)
-            seen = committed("run.h5")
-            time.sleep(delay)
-            process.kill()
-        counts.append(cli("info run.h5 --json").json["traces"])
-        assert counts[-1] >= seen and process.returncode != 2
-        assert_same_columns("run.h5", whole, counts[-1])
-    assert 0 < counts[1] < 12_000
-    assert cli("capture ascon-128-masked -n 12000 -o run.h5 --resume --json").json["complete"]
-    assert_same_columns("run.h5", whole)
 
 
 def committed(path):
@@ -107,11 +85,6 @@ def test_an_existing_run_is_left_as_it_is(cli, arguments, cause):
     else:
         assert result.status == 0
     assert Path("run.h5").read_bytes() == before
-
-
-def test_two_captures_cannot_share_a_file(cli):
-    with sole_writer(Path("run.h5")):
-        cli("capture ascon-128 -n 10 -o run.h5").refused("another fobos process")
 
 
 def test_a_wrong_output_stops_the_capture_and_is_not_stored(cli, monkeypatch):

@@ -88,7 +88,8 @@ def test_a_second_try_leaves_the_first_on_record():
 _KILLED = """
 import os, signal, fobos
 from fobos.capture.virtual import VirtualBench
-from fobos.capture import accumulation
+from fobos.capture import accumulation, virtual
+virtual._MOST_BLOCKS = 1
 accumulation.CHECKPOINT_INTERVAL_S, measure = 0, VirtualBench.measure
 def until_killed(bench, vectors):
     if vectors.traces.start >= 2048:
