@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.capture.bench import Columns, joined
-from fobos.capture.loop import in_batches
 from fobos.capture.rehearsal import block_stimulus, describe_campaign, rehearse
 from fobos.cores.yosys import tool_version
 from fobos.sim.lanes import LANES
@@ -15,6 +14,7 @@ from fobos.sim.simulator import Simulator
 from fobos.store.info import RunInfo, Simulation, VirtualSettings
 from fobos.vectors.randomness import sequence
 from fobos.vectors.source import Vectors, VectorSource
+from fobos.workers import in_batches
 
 # Where a block is quick to simulate, a batch has several, since models are slow on few traces.
 _BATCH_NET_CYCLES = 1 << 24
@@ -54,7 +54,7 @@ class VirtualBench:
             ),
         )
 
-    def measure(self, vectors: Vectors) -> Columns:
+    def measure(self, vectors: Vectors, upcoming: Vectors | None = None) -> Columns:
         # Trace i always runs in lane i % LANES of block i // LANES, which fixes its rdi and noise.
         blocks = [self._block(vectors, traces) for traces in in_batches(vectors.traces, LANES)]
         return joined(blocks) if len(blocks) > 1 else blocks[0]

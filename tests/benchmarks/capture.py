@@ -1,0 +1,71 @@
+"""A whole virtual capture with the default settings, against its simulator kernel alone.
+
+The capture's time includes its set-up: known answers, trial run, creating the file. Only what the
+disk's cache keeps between commands is left out, which is synthesis and compiling.
+"""
+
+import statistics
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import fobos
+from fobos.capture import rehearsal
+from fobos.capture.bench_file import load_bench
+from fobos.cores import synthesis
+from fobos.sim import handshake
+from fobos.sim.lanes import LANES
+from fobos.sim.simulator import Simulator
+from fobos.sim.transpose import from_planes
+from fobos.threads import map_on_threads, thread_count
+from fobos.vectors.recipe import load_recipe
+from fobos.vectors.source import VectorSource
+from fobos.verify.templates import open_core
+from fobos.workers import in_batches
+from tests.benchmarks.pairs import timed
+
+CORE, TRACES, SEED, PAIRS = "ascon-128-masked", 100_000, 1, 3
+
+
+def capture_seconds(path, traces):
+    rehearsal._rehearsal.cache_clear()
+    synthesis._loaded.cache_clear()
+    return timed(lambda: fobos.acquire(CORE, traces, path, seed=SEED))[0]
+
+
+def kernel_seconds(run):
+    """For the same traces, with every thread busy; all that is not the kernel is left out."""
+    source = VectorSource(open_core(CORE), load_recipe("default"), SEED, True)
+    rehearsed, bench = rehearsal.rehearse(source), load_bench("virtual")
+    simulator = Simulator(source.core, rehearsed.netlist, bench.model, bench.delay_seed)
+
+    def kernel(circuit, harness):
+        handshake.reset(circuit, harness)
+        handshake.run(circuit, harness, 0, rehearsed.cycles, True)
+
+    def block(traces):
+        stimulus = rehearsal.block_stimulus(source.batch(traces), traces, SEED, True)
+        circuit, harness = simulator.prepare(stimulus, rehearsed.cycles)
+        seconds, _ = timed(lambda: kernel(circuit, harness))
+        ring = from_planes(harness.counts)[stimulus.lanes].view("<u4")
+        latest = np.arange(rehearsed.cycles)[-ring.shape[1] :]
+        stored = run.traces[traces.start : traces.stop]
+        np.testing.assert_array_equal(ring[:, latest % ring.shape[1]], stored[:, latest])
+        return seconds
+
+    return sum(map_on_threads(block, in_batches(range(len(run)), LANES))) / thread_count()
+
+
+def pair(traces):
+    with tempfile.TemporaryDirectory() as folder:
+        whole = capture_seconds(path := Path(folder, "run.h5"), traces)
+        with fobos.open(path) as run:
+            return kernel_seconds(run), whole
+
+
+def figures():
+    pair(LANES)  # warms both up
+    kernel, whole = np.array([pair(TRACES) for _ in range(PAIRS)]).T
+    yield "capture_share", statistics.median(kernel / whole)
+    yield "capture_traces_per_s", TRACES / statistics.median(whole)
