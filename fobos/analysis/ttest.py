@@ -20,8 +20,8 @@ MAX_ORDER = 3
 MIN_CLASS_SIZE = 2  # a variance needs two traces
 # One class of a piece is a job for a thread. Pieces follow from the shape alone, so that results do
 # not depend on the thread count. Small ones cost merges; very long ones gather rounding errors.
-_PIECES = 8
-_PIECE_VALUES, _PIECE_ROWS = (1 << 24, 1 << 26), (256, 1 << 20)  # the least and the most
+_PIECES_PER_ORDER = 3  # at order 1, a few threads already read as fast as memory delivers
+_PIECE_VALUES, _PIECE_ROWS = (1 << 24, 1 << 27), (256, 1 << 20)  # the least and the most
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class TTest:
         matrix = as_traces(traces)
         classes = as_labels(labels, len(matrix))
         self._check_samples(matrix.shape[1])
-        values = np.clip(matrix.size // _PIECES, *_PIECE_VALUES)
+        values = np.clip(matrix.size // (_PIECES_PER_ORDER * self.order), *_PIECE_VALUES)
         piece_rows = int(np.clip(-(-values // matrix.shape[1]), *_PIECE_ROWS))
 
         def measure(job: tuple[int, int]) -> tuple[dict[int, Moments], Tally | None]:
