@@ -11,9 +11,6 @@ from typing import Any, TypeVar, cast, get_args
 import pydantic
 
 from fobos.errors import FobosError, InputError
-from fobos.outputs import refuse_existing as refuse_existing
-from fobos.outputs import replacing as replacing
-from fobos.outputs import sole_writer as sole_writer
 
 SETTINGS_BYTES = 1_000_000
 # tomllib's time and memory grow with the square of a key's parts.

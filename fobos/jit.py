@@ -11,8 +11,6 @@ import numba.extending
 
 from fobos.outputs import sole_writer
 from fobos.paths import cache_folder
-from fobos.threads import map_on_threads as map_on_threads
-from fobos.threads import thread_count as thread_count
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

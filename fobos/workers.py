@@ -41,7 +41,7 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
 
 def cluster_threads() -> int | None:
     cluster = _cluster.get()
-    return cluster and cluster.threads()
+    return cluster.threads() if cluster else None
 
 
 def in_batches(whole: range, size: int) -> Iterator[range]:

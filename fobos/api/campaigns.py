@@ -105,7 +105,7 @@ def assess(
         if stored and not resume:
             refuse_existing(stored[0], force, _RESUME_OR_FORCE)
         kept = Checkpoint.read(stored[0]) if stored and resume else None
-        earlier = kept and kept.summary(stored[0])
+        earlier = kept.summary(stored[0]) if kept else None
         usual_order = kept.evidence.order if kept else 1
         order = TTest(usual_order if order is None else order).order
         source = _source(description, earlier, recipe, seed, masks)

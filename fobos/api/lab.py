@@ -16,8 +16,8 @@ from fobos.emulator.boards import Boards
 from fobos.emulator.lab import FAULTS, EmulatedLab, serve_lab
 from fobos.emulator.supply import peak_volts
 from fobos.errors import CoreError, InputError, LabError
-from fobos.files import refuse_existing, replacing
 from fobos.lab.settings import LabSettings
+from fobos.outputs import refuse_existing, replacing
 from fobos.progress import note
 from fobos.vectors.randomness import new_seed
 from fobos.vectors.recipe import load_recipe

@@ -10,7 +10,7 @@ import jinja2
 from fobos.cores.description import Core
 from fobos.cores.languages.copies import make_copies
 from fobos.cores.languages.units import find_unit, scan_units
-from fobos.files import replacing, sole_writer
+from fobos.outputs import write_files
 from fobos.paths import DATA, cache_folder
 
 RdiSource = Literal["prng", "fifo"]
@@ -53,8 +53,7 @@ def dut_sources(core: Core, rdi: RdiSource) -> list[Path]:
         core_parameters=_assignments(parameters),
     )
     top = cache_folder("tops") / hashlib.sha256(text.encode()).hexdigest()[:16] / "dut.v"
-    with sole_writer(top, wait=True), replacing(top) as draft:
-        draft.write_text(text, encoding="utf-8")
+    write_files({top: text.encode()})
     return [*core.sources, _HW / "common" / "block_ram.v", *sorted(_HW.glob("wrapper/*.v")), top]
 
 

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -23,7 +22,7 @@ from fobos.capture.virtual import VirtualBench
 from fobos.cores import yosys
 from fobos.cores.boards import area, nextpnr
 from fobos.files import decoding
-from fobos.outputs import replacing, sole_writer
+from fobos.outputs import replacing, sole_writer, temporary_folder
 from fobos.progress import note
 from fobos.store.info import VirtualSettings
 from fobos.store.run import Run, read_summary
@@ -98,9 +97,9 @@ class Shelf:
             return _power(self._run(job, "-power", source, bench, traces, what))
 
         def measure() -> Power:
-            with tempfile.TemporaryDirectory(prefix="fobos-") as folder:
-                start_run(source, VirtualBench(source, bench), Path(folder, "power.h5"), traces)
-                return _power(Path(folder, "power.h5"))
+            with temporary_folder() as folder:
+                start_run(source, VirtualBench(source, bench), folder / "power.h5", traces)
+                return _power(folder / "power.h5")
 
         key = keys.digest(keys.of_campaign(source), keys.of_bench(bench, None), traces)
         return self._kept(f"power-{key}", Power, what, measure)

@@ -8,9 +8,9 @@ from fobos.analysis.verdict import judge
 from fobos.cores.description import load_core
 from fobos.cores.gateware import dut_sources
 from fobos.cores.synthesis import netlist_of
-from fobos.jit import map_on_threads
 from fobos.sim.circuit import net_delays
 from fobos.sim.lanes import LANES
+from fobos.threads import map_on_threads
 from fobos.vectors.recipe import load_recipe
 from fobos.vectors.sharing import first_difference
 from fobos.vectors.source import VectorSource

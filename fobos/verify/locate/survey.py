@@ -5,7 +5,6 @@ and then waits in a temporary file for the next.
 """
 
 import itertools
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.outputs import writing
+from fobos.outputs import temporary_folder
 from fobos.progress import progress
 from fobos.sim.lanes import LANES
 from fobos.sim.tally import SETTLED_SUMS, TOGGLE_SUMS, Sums
@@ -57,13 +56,12 @@ class Survey:
         toggles = np.empty((parts, length, nets, TOGGLE_SUMS), np.uint32)
         groups, work = self._groups(), 0
         with (
-            tempfile.TemporaryDirectory(prefix="fobos-") as folder,
-            writing(Path(folder)),
+            temporary_folder() as folder,
             progress(f"Testing the nets of {self.source.core.name}", len(self.is_fixed)) as reached,
         ):
             for window in in_batches(range(self.cycles), length):
                 sums = settled[: len(window)], toggles[:, : len(window)]
-                for count in self._run_window(window, groups, *sums, Path(folder)):
+                for count in self._run_window(window, groups, *sums, folder):
                     work += count * len(window)
                     reached(work // self.cycles)
                 for index in range(len(window)):
