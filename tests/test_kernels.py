@@ -1,6 +1,7 @@
 """Kernels are cached between runs, and right on processors other than this one."""
 
 import os
+import platform
 import subprocess
 import sys
 
@@ -33,21 +34,30 @@ def test_a_kernel_is_compiled_once_and_again_if_its_cache_is_damaged(tmp_path):
     assert [result_and_hits(), result_and_hits()] == [["42", "0"], ["42", "1"]]
 
 
-KERNEL_TESTS = [
-    "tests/analysis/test_ttest.py",
-    "tests/analysis/test_cpa.py",
-    "tests/analysis/test_statistics.py",
-    "tests/sim/test_circuit.py",
-    "tests/sim/test_simulator.py",
+# Those that reach every kernel with vector code of our own.
+CHOSEN = [
+    "analysis/test_ttest.py::test_every_type_agrees_with_scipy",
+    "analysis/test_ttest.py::test_values_at_both_ends_of_the_type",
+    "analysis/test_reading.py::test_health_agrees_with_numpy",
+    "analysis/test_cpa.py::test_a_table_of_input_xor_guess_gives_the_same_across_strips",
+    "analysis/test_cpa.py::test_the_largest_values_in_one_class_do_not_overflow",
+    "sim/test_circuit.py",
+    "sim/test_simulator.py::test_outputs_timing_and_settled_toggles_equal_icarus",
 ]
-AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
-TARGETS = [
-    pytest.param({"NUMBA_CPU_NAME": "generic"}, id="generic", marks=pytest.mark.slow),
-    pytest.param(AVX2, id="avx2", marks=pytest.mark.long),
-]
+ALL = ["analysis", "sim", "verify/test_locate.py"]
 
 
-@pytest.mark.parametrize("target", TARGETS)
-def test_the_kernels_tests_pass_for_another_processor(target):
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *KERNEL_TESTS]
-    subprocess.run(command, cwd=ROOT, env=os.environ | target, check=True)
+@pytest.mark.parametrize(
+    ("processor", "tests"),
+    [
+        pytest.param("generic", CHOSEN, marks=pytest.mark.slow),
+        pytest.param("generic", ALL, marks=pytest.mark.long),
+        pytest.param("haswell", ALL, marks=pytest.mark.long),  # AVX2
+    ],
+)
+def test_the_kernels_tests_pass_for_another_processor(processor, tests):
+    if processor != "generic" and platform.machine() not in ("x86_64", "AMD64"):
+        pytest.skip("needs an x86-64 processor")
+    target = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": ""}
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests]
+    subprocess.run(command, cwd=ROOT / "tests", env=os.environ | target, check=True)

@@ -27,22 +27,12 @@ class Part:
     overruns: int = 0
     """The traces that ran longer than was recorded."""
 
-    @classmethod
-    def of(
-        cls,
-        order: int,
-        traces: NDArray[Any],
-        labels: NDArray[Any],
-        durations: NDArray[Any] | None,
-        longest: float | None,
-    ) -> Self:
+    def add_durations(
+        self, durations: NDArray[Any], labels: NDArray[Any], longest: float | None
+    ) -> None:
         """`longest` is the duration that the samples cover, if known."""
-        part = cls(TTest(order))
-        part.samples.update(traces, labels)
-        if durations is not None:
-            part.durations.update(durations[:, None], labels)
-            part.overruns = int((durations > longest).sum()) if longest else 0
-        return part
+        self.durations.update(durations[:, None], labels)
+        self.overruns += int((durations > longest).sum()) if longest else 0
 
     def __len__(self) -> int:
         return sum(self.samples.counts)
@@ -95,19 +85,6 @@ class Evidence:
         self.halves[len(self) >= self.planned // 2] += part
         if len(self) in _growth_points(self.planned) and (result := result_of(self.whole.samples)):
             self.growth[len(self)] = np.abs(result.t).max(axis=1)
-
-    def update(
-        self,
-        traces: NDArray[Any],
-        labels: NDArray[Any],
-        durations: NDArray[Any] | None,
-        longest: float | None,
-    ) -> None:
-        first = len(self)
-        for cut in self.cuts(self.planned, range(first, first + len(traces))):
-            rows = slice(cut.start - first, cut.stop - first)
-            own = None if durations is None else durations[rows]
-            self.add(Part.of(self.order, traces[rows], labels[rows], own, longest))
 
     def replanned(self, planned: int) -> "Evidence":
         """As much of it as a campaign of that length can go on from. A half cannot be split."""

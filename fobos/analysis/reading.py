@@ -85,9 +85,7 @@ class _Source:
         if health and is_first:
             health.add_dead(self._dead(rows, traces, read[0] if lead else None), among=len(rows))
         if self.durations is not None and is_first:
-            durations = self.durations[own]
-            part.durations.update(durations[:, None], labels)
-            part.overruns += int((durations > self.longest).sum()) if self.longest else 0
+            part.add_durations(self.durations[own], labels, self.longest)
 
     def _dead(self, rows: range, stripe: NDArray[Any], before: NDArray[Any] | None) -> int:
         suspects = dead_rows(stripe, before)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fobos.analysis.evidence import Evidence, Part
+from fobos.analysis.ttest import TTest
 from fobos.capture.bench import Bench, Columns
 from fobos.capture.checkpoints import Checkpoint, checkpoints_in
 from fobos.capture.loop import check_same_settings, measure
@@ -63,7 +64,7 @@ def _parts(
 ) -> list[Part]:
     """One for each of the evidence's cuts."""
     ends = {cut.stop for cut in Evidence.cuts(planned, traces)}
-    parts, pieces = [], []
+    parts, part = [], Part(TTest(order))
     for batch in in_batches(traces, bench.batch_size):
         columns = measure(source, bench, batch)
         for cut in Evidence.cuts(planned, batch):
@@ -71,10 +72,11 @@ def _parts(
             samples, labels, cycles = (
                 columns[name][rows] for name in ("traces", "labels", "busy_cycles")
             )
-            pieces.append(Part.of(order, samples, labels, cycles, samples.shape[1]))
+            part.samples.update(samples, labels)
+            part.add_durations(cycles, labels, samples.shape[1])
             if cut.stop in ends:
-                parts.append(sum(pieces[1:], pieces[0]))
-                pieces = []
+                parts.append(part)
+                part = Part(TTest(order))
     return parts
 
 

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from fobos.analysis.evidence import Evidence
+from fobos.analysis import TTest
+from fobos.analysis.evidence import Evidence, Part
 
 _DRAW = np.random.default_rng(1)
 TRACES = _DRAW.integers(0, 5000, (400, 3), np.uint16)
@@ -12,8 +13,11 @@ CYCLES = _DRAW.integers(1, 6, 400, np.uint32)
 
 
 def fed(evidence, stop):
-    rows = slice(len(evidence), stop)
-    evidence.update(TRACES[rows], LABELS[rows], CYCLES[rows], 4)
+    for rows in evidence.cuts(evidence.planned, range(len(evidence), stop)):
+        part = Part(TTest(1))
+        part.samples.update(TRACES[rows], LABELS[rows])
+        part.add_durations(CYCLES[rows], LABELS[rows], 4)
+        evidence.add(part)
     return evidence
 
 

@@ -1,9 +1,6 @@
 """The accumulator against scipy and exact arithmetic."""
 
 import math
-import os
-import subprocess
-import sys
 from fractions import Fraction
 
 import numpy as np
@@ -155,9 +152,3 @@ def test_a_bad_batch_is_refused_and_adds_nothing(traces, labels, cause):
 def test_an_empty_class_has_no_result():
     with pytest.raises(InputError, match="9 fixed and 0 random"):
         t_of(np.eye(9), [0] * 9)
-
-
-def test_the_kernel_is_right_without_wide_vectors():
-    case = f"{__file__}::test_every_type_agrees_with_scipy[i2]"
-    generic = os.environ | {"NUMBA_CPU_NAME": "generic"}
-    assert subprocess.run([sys.executable, "-m", "pytest", "-q", case], env=generic).returncode == 0
