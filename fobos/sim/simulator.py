@@ -122,15 +122,13 @@ class Simulator:
 
     def prepare(self, stimulus: Stimulus, cycles: int = 0) -> tuple[Circuit, Harness]:
         """For those who call handshake.reset and handshake.step themselves."""
-        traces, _, word_bytes = stimulus.pdi.shape
-        received = np.zeros((traces, np.max(stimulus.lengths["do"]), word_bytes), np.uint8)
         has_rdi = self.core.random_bits > 0
         harness = Harness(
             reset=self._wire("rst"),
             reset_level=self.core.reset == "high",
             pdi=self._channel("pdi", stimulus.pdi, stimulus),
             sdi=self._channel("sdi", stimulus.sdi, stimulus),
-            do=self._channel("do", received, stimulus),
+            do=self._channel("do", stimulus.pdi[:, :0], stimulus),
             rdi_data=self._port("rdi_data", self.core.random_bits),
             rdi_valid=self._wire("rdi_valid") if has_rdi else -1,
             rdi_ready=self._wire("rdi_ready") if has_rdi else -1,
@@ -187,10 +185,9 @@ class Simulator:
 
     def _channel(self, bus: Bus, words: Bytes, stimulus: Stimulus) -> Channel:
         shape, steps, traces = self.core.bus(bus), self._steps(bus), len(words)
-        words = words.reshape(traces, words.shape[1] * steps, words.shape[2] // steps)
-        words = np.pad(words, ((0, 0), (0, 1), (0, 0)))  # where finished lanes wait
-        count = words.shape[1]
         lengths = np.broadcast_to(stimulus.lengths[bus], traces) * steps
+        count = max(words.shape[1] * steps, int(lengths.max())) + 1  # one for finished lanes
+        size = count * words.shape[2] // steps
         present = np.packbits(np.arange(count) < lengths[:, None], axis=1, bitorder="little")
         present_planes = to_planes(present, stimulus.first_lane)
         waiting = new_planes(count)
@@ -200,7 +197,7 @@ class Simulator:
             data=port.reshape(-1, 8)[::-1].flatten(),  # a word's first byte is its top byte
             valid=self._wire(f"{bus}_valid"),
             ready=self._wire(f"{bus}_ready"),
-            words=to_planes(words.reshape(traces, -1), stimulus.first_lane),
+            words=to_planes(words.reshape(traces, words[0].size), stimulus.first_lane, size),
             present=present_planes,
             waiting=waiting,
             span=np.zeros(2, np.int64),

@@ -23,9 +23,11 @@ def share(stream: Stream, shares: int, randomness: Randomness | None, purpose: s
         shape = (int(is_data.sum()), shares - 1, word_bytes)
         masks = randomness.bytes(f"{purpose} masks", int(np.prod(shape)))
         shared[:, is_data, 1:] = masks.reshape(traces, *shape)
-    joined = shared.reshape(traces, words, shares * word_bytes)
-    joined[:, :, :word_bytes] = stream.words ^ unshare(joined, shares)
-    return joined
+    first = shared[:, :, 0]
+    first[:] = stream.words
+    for other in range(1, shares):
+        first ^= shared[:, :, other]
+    return shared.reshape(traces, words, shares * word_bytes)
 
 
 def share_inputs(

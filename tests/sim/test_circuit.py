@@ -93,3 +93,12 @@ def test_planes_hold_each_traces_bits(traces, size, first_lane):
     bits = np.unpackbits(planes.view(np.uint8), axis=1, bitorder="little")
     np.testing.assert_array_equal(bits.T[lanes], np.unpackbits(data, axis=1, bitorder="little"))
     np.testing.assert_array_equal(from_planes(planes)[lanes], data)
+
+
+def test_a_long_string_is_transposed_in_slices_and_padded():
+    data = np.random.default_rng(1).integers(0, 256, (3, 9001), np.uint8)
+    planes = to_planes(data, 62, 9100)
+    bits = np.unpackbits(planes.view(np.uint8), axis=1, bitorder="little")[:, 62:65].T
+    padded = np.pad(data, ((0, 0), (0, 99)))
+    np.testing.assert_array_equal(np.packbits(bits, axis=1, bitorder="little"), padded)
+    np.testing.assert_array_equal(from_planes(planes)[62:65], padded)
