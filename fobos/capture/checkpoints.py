@@ -46,7 +46,7 @@ class Checkpoint:
     def read(cls, path: Path) -> "Checkpoint":
         with decoding(path, "a checkpoint"):
             arrays = read_npz(path)
-            if (version := int(arrays["format_version"])) > FORMAT_VERSION:
+            if (version := int(arrays.get("format_version", 1))) > FORMAT_VERSION:
                 raise InputError(
                     f"{path} has format version {version}, but this fobos reads up to "
                     f"{FORMAT_VERSION}; upgrade fobos"
@@ -70,6 +70,12 @@ class Checkpoint:
 
 def checkpoint_files(folder: Path) -> list[Path]:
     return sorted(folder.glob(_NAME.format("*")))
+
+
+def migrate(folder: Path) -> None:
+    """In a study of release 0.2.0, a checkpoint is named by its number alone."""
+    for path in folder.glob("[0-9]*.npz"):
+        path.replace(folder / _NAME.format(path.stem))
 
 
 def checkpoints_in(folder: Path) -> dict[Path, Checkpoint]:

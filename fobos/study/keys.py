@@ -1,7 +1,6 @@
 """What decides a measurement, as a digest. Names, paths and comments do not."""
 
 import hashlib
-import importlib.metadata
 import json
 from pathlib import Path
 
@@ -12,6 +11,8 @@ from fobos.cores.synthesis import netlist_of
 from fobos.store.info import VirtualSettings
 from fobos.vectors.source import VectorSource
 
+METHOD = "0.2.0"
+"""The last release to simulate, locate or count in a new way. Older results are made again."""
 _SAMPLED_VECTORS = 8
 
 
@@ -42,15 +43,10 @@ def of_campaign(source: VectorSource) -> str:
 
 def of_bench(settings: BenchSettings, bitstream: Path | None) -> str:
     if isinstance(settings, VirtualSettings):
-        return digest(settings.model_dump(), release())
+        return digest(settings.model_dump(), METHOD)
     # A lab's traces outlive a release. Addresses and time-outs do not change them.
     places = {"control": {"port", "reply_timeout_s"}, "scope": {"address", "timeout_s", "poll_s"}}
     programmed = bitstream and hashlib.sha256(bitstream.read_bytes()).hexdigest()
     return digest(
         settings.model_dump(mode="json", exclude=places, exclude_defaults=True), programmed
     )
-
-
-def release() -> str:
-    """Another one may simulate or count in another way."""
-    return importlib.metadata.version("fobos")

@@ -15,7 +15,7 @@ from fobos.analysis.assessment import Assessment, assess
 from fobos.analysis.power import Conversion, Power, measure_power
 from fobos.analysis.verdict import Verdict
 from fobos.capture.accumulation import accumulate
-from fobos.capture.checkpoints import earlier_verdicts, stored_assessment, stored_traces
+from fobos.capture.checkpoints import earlier_verdicts, migrate, stored_assessment, stored_traces
 from fobos.capture.loop import resume_run, start_run
 from fobos.capture.opening import BenchSettings, opened_bench
 from fobos.capture.virtual import VirtualBench
@@ -61,11 +61,12 @@ class Shelf:
             with Run(self._run(job, suffix, source, bench, traces, what)) as run:
                 return assess([run], order, None)
 
-        simulation = bench.model, bench.noise, bench.delay_seed, keys.release()
+        simulation = bench.model, bench.noise, bench.delay_seed, keys.METHOD
         key = keys.digest(keys.of_campaign(source), simulation, order)
         with self._held(f"{MEASUREMENTS}/ttest-{key}") as (folder, usable):
             if folder.exists() and not usable:
                 shutil.rmtree(folder)
+            migrate(folder)
             if stored_traces(folder) < traces:
                 self._announce(what)
                 accumulate(source, VirtualBench(source, bench), order, traces, folder)
@@ -80,11 +81,11 @@ class Shelf:
             """Findings name lines, which move even where the netlist stays the same."""
             return kept.verdict != "no-leakage" and kept.sources != keys.of_sources(job.core)
 
-        record = f"{MEASUREMENTS}/nets-tried-{keys.digest(campaign, keys.release())}.json"
+        record = f"{MEASUREMENTS}/nets-tried-{keys.digest(campaign, keys.METHOD)}.json"
         with self._held(record) as (path, usable):
             tried = _read(path, dict[int, Verdict]) if usable else {}
             traces = max([job.locate_traces, *tried])
-            name = f"nets-{keys.digest(campaign, traces, keys.release())}"
+            name = f"nets-{keys.digest(campaign, traces, keys.METHOD)}"
             what = f"{job.name}: per-net test on {traces:,} traces"
             longest = self._kept(name, NetTest, what, lambda: net_test(source, traces), is_stale)
             _write(path, dict[int, Verdict], tried | {traces: longest.verdict})
@@ -105,7 +106,7 @@ class Shelf:
         return self._kept(f"power-{key}", Power, what, measure)
 
     def cost(self, job: Job, placements: int) -> Cost:
-        tools = keys.release(), yosys.tool_version(), placements and nextpnr.tool_version()
+        tools = keys.METHOD, yosys.tool_version(), placements and nextpnr.tool_version()
         passes = [area.mapping_passes(family) for family in area.FAMILIES]
         key = keys.digest(keys.of_core(job.core), tools, passes, placements)
         what = f"{job.name}: cost"

@@ -16,6 +16,7 @@ import numpy as np
 import scipy.io
 
 import fobos
+from fobos.analysis import TTest
 from fobos.analysis.evidence import Evidence, Part
 from fobos.capture.bench_file import load_bench
 from fobos.capture.checkpoints import Checkpoint
@@ -184,7 +185,9 @@ def export(_):
 def checkpoint(path):
     evidence = Evidence(1, len(TRACES))
     for cut in Evidence.cuts(len(TRACES), range(len(TRACES))):
-        evidence.add(Part.of(1, TRACES[cut], LABELS[cut], None, None))
+        part = Part(TTest(1))
+        part.samples.update(TRACES[cut], LABELS[cut])
+        evidence.add(part)
     Checkpoint(evidence, RunInfo(bench="virtual"), {"traces": TRACES[:1]}).write(path.parent)
 
 

@@ -85,6 +85,19 @@ def test_a_second_try_leaves_the_first_on_record():
     assert "The first 100 of these traces gave: inconclusive." in run().outcomes[0].reasons
 
 
+def test_the_checkpoints_of_release_0_2_are_not_measured_again():
+    study({"core": str(toy("toy"))})
+    before = run().outcomes[0].ttest
+    for path in list(Path("out").rglob("checkpoint-*.npz")):
+        with np.load(path) as arrays:
+            old = {name: arrays[name] for name in arrays if name != "format_version"}
+        np.savez(path.with_name(path.name.removeprefix("checkpoint-")), **old)
+        path.unlink()
+    after = run()
+    assert after.measured == []
+    assert_same(after.outcomes[0].ttest, before)
+
+
 _KILLED = """
 import os, signal, fobos
 from fobos.capture.virtual import VirtualBench
@@ -290,7 +303,7 @@ def test_a_damaged_checkpoint_is_named(cli):
     path = run().outcomes[0].ttest.runs[0].path
     path.write_bytes(path.read_bytes()[:999])
     result = cli(RUN)
-    assert result.status == 2 and f"{path.name} is damaged" in result.json["cores"][0]["errors"][0]
+    assert result.status == 2 and f"{path.name} is cut short" in result.json["cores"][0]["errors"][0]
 
 
 @pytest.mark.slow
