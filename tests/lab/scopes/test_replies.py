@@ -19,7 +19,8 @@ from tests.lab.scopes.rig import CENTRE, EVERY_MODEL, LENGTH, NOISE, RANGE, RATE
 
 TEXT = b"\x1b[2J';:XYZZY \"\r\xff"
 FIELDS = [
-    *b"0 -1 1e-29 1e-320 1e29 -1e29 9.91E37 1e308 nan inf AUTO #0 #9999999999 #D1000000000000".split(),
+    *b"0 -1 1e-29 1e-320 1e29 -1e29 9.91E37 1e308 nan inf".split(),
+    *b"AUTO #0 #9999999999 #D1000000000000".split(),
     b"",
     b"9" * 5000,
     TEXT,
