@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +15,7 @@ from fobos.progress import note
 from fobos.sim.lanes import LANES
 from fobos.sim.simulator import Response, Simulator, Stimulus
 from fobos.store.info import Campaign, Phase
+from fobos.threads import thread_count
 from fobos.vectors.randomness import sequence
 from fobos.vectors.source import Vectors, VectorSource
 from fobos.verify.known_answers import check_known_answers, known_answers
@@ -65,9 +67,21 @@ def rehearse(source: VectorSource) -> Rehearsal:
 
 @functools.lru_cache(maxsize=_KEPT_REHEARSALS)
 def _rehearsal(subject: _Subject) -> Rehearsal:
-    source, core, netlist = subject.source, subject.source.core, subject.netlist
-    settled = Simulator(core, netlist, "settled")
+    source, netlist = subject.source, subject.netlist
+    settled = Simulator(source.core, netlist, "settled")
     check_known_answers(settled)
+    with ThreadPoolExecutor(min(thread_count(), 2)) as pool:
+        tried, timed = pool.submit(_trial, source, netlist), pool.submit(block_cost, settled)
+    trial, phases = tried.result()
+    try:
+        speed, failure = timed.result().cycles, None
+    except CoreError as error:  # it may take no message so long
+        speed, failure = None, str(error)
+    return Rehearsal(netlist, trial, speed, failure, phases, settled.undriven)
+
+
+def _trial(source: VectorSource, netlist: Netlist) -> tuple[Response, list[Phase]]:
+    core = source.core
     vectors = VectorSource(core, source.recipe, 0, source.masks).batch(range(LANES))
     stimulus = block_stimulus(vectors, vectors.traces, 0, source.masks)
     try:
@@ -75,12 +89,7 @@ def _rehearsal(subject: _Subject) -> Rehearsal:
     except CoreError as error:
         remedy = "" if core.reload_key else "; if it uses up its key, set reload_key = true"
         raise CoreError(f"in the recipe {source.recipe.name}, {error}{remedy}") from None
-    try:
-        speed, failure = block_cost(settled).cycles, None
-    except CoreError as error:  # it may take no message so long
-        speed, failure = None, str(error)
-    phases = find_phases(vectors, trial.moved_at)
-    return Rehearsal(netlist, trial, speed, failure, phases, settled.undriven)
+    return trial, find_phases(vectors, trial.moved_at)
 
 
 def _untested(source: VectorSource, rehearsal: Rehearsal | None) -> list[str]:

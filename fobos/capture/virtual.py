@@ -34,7 +34,7 @@ class VirtualBench:
         self._simulator = Simulator(source.core, netlist, settings.model, settings.delay_seed)
 
         self._cycles = rehearsal.cycles
-        is_narrow = 2 * int(rehearsal.trial.toggles.max()) < 2**16
+        is_narrow = 2 * int(rehearsal.trial.toggles.max()) < 2**16 and not self._noise
         self._count_type = np.uint16 if is_narrow else np.uint32
 
         blocks = _BATCH_NET_CYCLES // (netlist.net_count * self._cycles)
@@ -69,12 +69,12 @@ class VirtualBench:
         }
 
     def _noisy(self, toggles: NDArray[Any], traces: range) -> NDArray[np.float32]:
-        """A few rows at a time, as traces may be long."""
+        """In the place of the 32-bit counts, and a few rows at a time, as traces may be long."""
         block, first_lane = divmod(traces.start, LANES)
         generator = np.random.default_rng(sequence(self._seed, "noise", block))
         for lanes in in_batches(range(first_lane), _NOISE_ROWS):
             generator.standard_normal((len(lanes), self._cycles))
-        samples = np.empty(toggles.shape, np.float32)
+        samples = toggles.view(np.float32)
         for first in range(0, len(toggles), _NOISE_ROWS):
             rows = slice(first, first + _NOISE_ROWS)
             noise = self._noise * generator.standard_normal(toggles[rows].shape)

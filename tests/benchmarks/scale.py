@@ -17,7 +17,7 @@ CORE, SEED, PAIRS = "ascon-128-masked", 1, 3
 USUAL_TRACES = 20_480
 FEW_TRACES = 4096  # where samples or gates grow
 USUAL_BLOCKS, TENFOLD_BLOCKS = 18, 222  # about 1,000 and 10,000 cycles
-RUN_BYTES = 10e9
+RUN_BYTES = 10.2e9  # the estimate from a short run is a little high
 
 
 def growth(usual, large, units):
@@ -54,9 +54,9 @@ def memory_figures(folder):
     """Of a block cipher under one key, so that every statistic applies."""
     path, recipe = folder / "huge.h5", one_message(folder, 16, key="fixed")
     settings = "aes-128", "-o", path, "--recipe", recipe, "--model", "settled", "--noise", 10
-    measured("capture", *settings, "-n", FEW_TRACES)
+    measured(folder, "capture", *settings, "-n", FEW_TRACES)
     traces = -int(-RUN_BYTES // path.stat().st_size) * FEW_TRACES
-    yield "peak_mb_capture", measured("capture", *settings, "-n", traces, "--force").peak_mb
+    yield "peak_mb_capture", measured(folder, "capture", *settings, "-n", traces, "--force").peak_mb
     yield "run_gb", path.stat().st_size / 1e9
     for command, *options in [
         ("ttest", "--order", 3),
@@ -64,7 +64,7 @@ def memory_figures(folder):
         ("chi2",),
         ("specific", "--byte", 0, "--bit", 0),
     ]:
-        yield f"peak_mb_{command}", measured(command, path, *options).peak_mb
+        yield f"peak_mb_{command}", measured(folder, command, path, *options).peak_mb
 
 
 def figures():

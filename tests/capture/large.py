@@ -25,11 +25,11 @@ class Measured(NamedTuple):
     """Resident. Yosys is a process of its own, and is not counted."""
 
 
-def measured(*words):
-    """Runs a fobos command on two threads. A verdict is no failure."""
+def measured(folder, *words):
+    """Runs a fobos command there, on two threads. A verdict is no failure."""
     command = [sys.executable, "-c", _MEASURED, *map(str, words), "--json"]
-    two_threads = os.environ | {"NUMBA_NUM_THREADS": "2"}
-    process = subprocess.run(command, env=two_threads, capture_output=True, text=True)
+    settings = os.environ | {"NUMBA_NUM_THREADS": "2"}
+    process = subprocess.run(command, cwd=folder, env=settings, capture_output=True, text=True)
     assert process.returncode in (0, 1, 3) and "Traceback" not in process.stderr, process.stderr
     result, peak_kib = process.stdout.rsplit(maxsplit=1)
     return Measured(json.loads(result), int(peak_kib) * 1024 / 1e6)

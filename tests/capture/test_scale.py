@@ -22,9 +22,9 @@ def assessed(folder, *settings):
     for masks, traces, verdict in ("on", 3072, "no-leakage"), ("off", 512, "leakage"):
         path = folder / f"masks-{masks}.h5"
         run = measured(
-            "capture", *settings, "-n", traces, "-o", path, "--masks", masks, "--seed", 1
+            folder, "capture", *settings, "-n", traces, "-o", path, "--masks", masks, "--seed", 1
         )
-        test = measured("ttest", path)
+        test = measured(folder, "ttest", path)
         print(f"masks {masks}: capture {run.peak_mb:.0f} MB, ttest {test.peak_mb:.0f} MB")
         assert test.json["verdict"] == verdict
         assert max(run.peak_mb, test.peak_mb) < LIMIT_MB
@@ -45,7 +45,9 @@ def test_a_trace_of_80_000_cycles(tmp_path):
 
 def test_leaks_are_located_among_200_000_gates(tmp_path):
     core, recipe = many_ascons(tmp_path, COPIES), one_message(tmp_path, 1)
-    found = measured("locate", core, "--recipe", recipe, "-n", 512, "--masks", "off", "--seed", 1)
+    found = measured(
+        tmp_path, "locate", core, "--recipe", recipe, "-n", 512, "--masks", "off", "--seed", 1
+    )
     print(f"locate {found.peak_mb:.0f} MB")
     assert found.json["verdict"] == "leakage"
     assert any("copy[13]" in leak["net"] for leak in found.json["leaks"])
@@ -53,7 +55,7 @@ def test_leaks_are_located_among_200_000_gates(tmp_path):
 
 def test_leaks_are_located_in_80_000_cycles(tmp_path):
     recipe = one_message(tmp_path, 2500)
-    found = measured("locate", "acorn-1", "--recipe", recipe, "-n", 512, "--seed", 1)
+    found = measured(tmp_path, "locate", "acorn-1", "--recipe", recipe, "-n", 512, "--seed", 1)
     print(f"locate {found.peak_mb:.0f} MB")
     assert found.json["verdict"] == "leakage" and found.json["leaks"]
     cycles = re.search(r"in each of ([\d,]+) cycles", found.json["scope"][0])[1]
