@@ -5,7 +5,6 @@ limit counts both: each trace's vector, output and busy cycles. Framing, throw-a
 and all of the host's work count against the share. The DUT and the scope take no time.
 """
 
-import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -33,12 +32,13 @@ def figures():
     for suffix, core in ("", "ascon-128-masked"), ("_unmasked", "ascon-128"):
         with tempfile.TemporaryDirectory() as folder:
             bench, recorded = record(core, Path(folder))
-            seconds = statistics.median(replay(core, bench, recorded) for _ in range(PAIRS))
+            whole, steady = np.median([replay(core, bench, recorded) for _ in range(PAIRS)], 0)
         sent, received = bytes_per_trace(core)
-        yield f"lab_wire_share{suffix}", TRACES * (sent + received) * BYTE_S / seconds
+        yield f"lab_wire_share{suffix}", whole * (sent + received) * BYTE_S
+        yield f"lab_steady_share{suffix}", steady * (sent + received) * BYTE_S
         # What the same capture reaches of the limit of a controller that could do both at once.
-        yield f"lab_duplex_share{suffix}", TRACES * max(sent, received) * BYTE_S / seconds
-        yield f"lab_traces_per_s{suffix}", TRACES / seconds
+        yield f"lab_duplex_share{suffix}", whole * max(sent, received) * BYTE_S
+        yield f"lab_traces_per_s{suffix}", whole
 
 
 def bytes_per_trace(core):
@@ -58,7 +58,10 @@ def record(core, folder):
 
 
 def replay(core, bench, recorded):
-    """The seconds from the end of the lab's checks, which come once, until the run is closed."""
+    """Traces a second: from the end of the lab's checks until the run is closed, and midway.
+
+    The second leaves out what a capture pays once: making its file, and filling up its last batch.
+    """
     run, set_up, ready_at = bench.with_name("replayed.h5"), LabBench.__init__, []
 
     def set_up_and_note(*arguments):
@@ -77,4 +80,5 @@ def replay(core, bench, recorded):
     assert replayed.keys() == emulated.keys() and len(replayed["traces"]) == TRACES
     for name in replayed.keys() - {"times"}:
         np.testing.assert_array_equal(replayed[name], emulated[name], name, strict=True)
-    return seconds
+    ends, counts = np.unique(replayed["times"], return_counts=True)  # of each batch
+    return TRACES / seconds, counts[2:-1].sum() / (ends[-2] - ends[1])
