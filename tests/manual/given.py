@@ -175,5 +175,5 @@ GIVEN = {
 # The commands that find leakage in those inputs, which their page cannot know.
 LEAKING = {
     "docs/preprocessing.md": ["fobos ttest"],
-    "docs/statistics.md": ["fobos specific", "fobos bivariate"],
+    "docs/statistics.md": ["fobos specific", "fobos bivariate", "fobos chi2"],
 }
