@@ -175,5 +175,10 @@ GIVEN = {
 # The commands that find leakage in those inputs, which their page cannot know.
 LEAKING = {
     "docs/preprocessing.md": ["fobos ttest"],
-    "docs/statistics.md": ["fobos specific", "fobos bivariate", "fobos chi2"],
+    # One bit of one byte is too small a part of the whole AES core to show in 5,000 traces.
+    "docs/statistics.md": [
+        "fobos specific aes.h5 --target aes-last-round",
+        "fobos bivariate",
+        "fobos chi2",
+    ],
 }
