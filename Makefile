@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: demo test test-slow test-long bench lint clean
+.PHONY: demo test test-slow test-long bench bench-scale lint clean
 
 demo: .venv/has-fobos
 	$(BIN)/fobos demo -o build/demo --force
@@ -21,6 +21,10 @@ test-long: .venv/has-test
 
 bench: .venv/has-bench
 	$(BIN)/python -m tests.benchmarks build/bench.json
+
+# Memory on a 10 GB run, and time at ten times the usual traces, samples and gates.
+bench-scale: .venv/has-bench
+	$(BIN)/python -m tests.benchmarks build/scale.json scale
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

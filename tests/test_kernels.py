@@ -44,7 +44,7 @@ CHOSEN = [
     "sim/test_circuit.py",
     "sim/test_simulator.py::test_outputs_timing_and_settled_toggles_equal_icarus",
 ]
-ALL = ["analysis", "sim", "verify/test_locate.py"]
+ALL = ["analysis", "capture/test_virtual.py", "sim", "verify/test_locate.py"]
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,7 @@ def _fill(source: VectorSource, batches: Iterator[Columns], path: Path, traces: 
             for batch in batches:
                 writer.commit(batch)
                 reached(done := done + len(batch["traces"]))
+                del batch  # else it stays in memory while the next is measured
     except (KeyboardInterrupt, FobosError):
         note(f"{path} keeps {writer.committed:,} of {traces:,} traces; --resume goes on.")
         raise
