@@ -38,6 +38,7 @@ def test_a_kernel_is_compiled_once_and_again_if_its_cache_is_damaged(tmp_path):
 CHOSEN = [
     "analysis/test_ttest.py::test_every_type_agrees_with_scipy",
     "analysis/test_ttest.py::test_values_at_both_ends_of_the_type",
+    "analysis/test_short_sums.py",
     "analysis/test_reading.py::test_health_agrees_with_numpy",
     "analysis/test_cpa.py::test_a_table_of_input_xor_guess_gives_the_same_across_strips",
     "analysis/test_cpa.py::test_the_largest_values_in_one_class_do_not_overflow",

@@ -9,13 +9,15 @@ from fobos.analysis.arrays import as_classes, as_traces, check_memory, check_sam
 from fobos.analysis.centring import moments_of
 from fobos.analysis.moments import Moments
 from fobos.analysis.power_sums import Floats
-from fobos.analysis.tile_sums import add_traces, aligned_zeros, tile_rows
+from fobos.analysis.sweeps import aligned_rows
+from fobos.analysis.tile_sums import add_traces, tile_rows
 from fobos.analysis.tile_vectors import WIDTH
 from fobos.errors import InputError
 from fobos.jit import kernel
 from fobos.threads import map_on_threads, thread_count
 
 MAX_CLASSES = 1 << 16
+_STRIP_TILES = 4  # side by side in one job, at most
 
 
 class ClassSums:
@@ -49,8 +51,17 @@ class ClassSums:
             return
         origin = self._include(moments_of(matrix), words.shape[1]).origin
         height = tile_rows(matrix.dtype)
-        for top in range(0, len(matrix), height):
-            self._add(matrix[top : top + height], words[top : top + height], origin)
+        bands = [slice(top, top + height) for top in range(0, len(matrix), height)]
+        sortings = map_on_threads(lambda rows: self._sorted(words[rows]), bands)
+        self.counts += sum(counts for _, counts in sortings)
+        samples = range(matrix.shape[1])
+        strip = WIDTH * min(_STRIP_TILES, -(-len(samples) // (WIDTH * thread_count())))
+
+        def add_strip(left: int) -> None:  # its sums stay in the cache from band to band
+            for rows, (order, counts) in zip(bands, sortings, strict=True):
+                add_traces(matrix[rows], samples[left:][:strip], origin, order, counts, self._sums)
+
+        map_on_threads(add_strip, samples[::strip])
 
     def merge(self, other: "ClassSums") -> None:
         check_same("classes", other.classes, self.classes)
@@ -71,23 +82,16 @@ class ClassSums:
             padded = samples + -samples % WIDTH
             check_memory(memory(words, self.classes, padded), f"sums of {samples:,} samples")
             self.counts = np.zeros((words, self.classes), np.int64)
-            self._sums = aligned_zeros((words, self.classes, padded), np.float64)
+            rows = aligned_rows(words * self.classes, padded, np.float64)
+            self._sums = rows.reshape(words, self.classes, padded)
         self.moments = moments
         return moments
 
-    def _add(self, traces: NDArray[Any], words: NDArray[np.uint16], origin: Floats) -> None:
+    def _sorted(self, words: NDArray[np.uint16]) -> tuple[NDArray[np.uint16], NDArray[np.int64]]:
+        """For each word, the rows class by class, and how many each class has."""
         by_word = np.ascontiguousarray(words.T)
         order = np.argsort(by_word, axis=1, kind="stable").astype(np.uint16)
-        counts = np.array([np.bincount(word, minlength=self.classes) for word in by_word])
-        self.counts += counts
-        samples = range(traces.shape[1])
-        share = WIDTH * -(-len(samples) // (WIDTH * thread_count()))
-        map_on_threads(
-            lambda left: add_traces(
-                traces, samples[left : left + share], origin, order, counts, self._sums
-            ),
-            samples[::share],
-        )
+        return order, np.array([np.bincount(word, minlength=self.classes) for word in by_word])
 
 
 def memory(words: int, classes: int, samples: int) -> int:

@@ -7,12 +7,12 @@ from llvmlite import ir
 from numpy.typing import NDArray
 
 from fobos.analysis.clipping import COUNT_TYPE, Tally, emit_count
-from fobos.analysis.sweeps import Sweep, compiled_once
+from fobos.analysis.short_sums import short_sums
+from fobos.analysis.sweeps import Sweep, aligned_rows, compiled_once
 
 Floats = NDArray[np.float64]
 
 _WIDTH = 8  # samples in one vector
-_CACHE_LINE = 64
 
 
 def power_sums(
@@ -23,7 +23,9 @@ def power_sums(
     `scale` applies to float64 alone: no other type can overflow. A `tally` is kept in the
     same pass, which spares reading the traces again.
     """
-    sums = _aligned_zeros(highest, traces.shape[1])
+    if highest == 2 and traces.itemsize <= 2:
+        return short_sums(traces, rows, tally).astype(np.float64)
+    sums = aligned_rows(highest, traces.shape[1], np.float64)
     limits, counts = (tally[:2], tally[2:]) if tally else ((), ())
     sweep = _summing(traces.dtype, highest, bool(tally))
     sweep(traces, rows, traces[rows[0]], scale, *limits, *sums, *counts)
@@ -35,14 +37,6 @@ def largest_magnitudes(traces: Floats, rows: NDArray[np.intp]) -> Floats:
     largest = np.zeros(traces.shape[1])
     _comparing()(traces, rows, largest)
     return largest
-
-
-def _aligned_zeros(rows: int, columns: int) -> Floats:
-    """No vector of them lies across two cache lines."""
-    padded = columns + -columns % _WIDTH
-    room = np.zeros(rows * padded + _WIDTH)
-    first = -room.ctypes.data % _CACHE_LINE // room.itemsize
-    return room[first : first + rows * padded].reshape(rows, padded)[:, :columns]
 
 
 @compiled_once

@@ -4,14 +4,14 @@ A tile is read from memory once, and from the cache for every word. Its rows are
 class, so that the running sum stays in registers.
 """
 
-import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from fobos.analysis.power_sums import Floats
-from fobos.analysis.tile_vectors import CACHE_LINE, WIDTH, add_rows, copy_row, prefetch
+from fobos.analysis.sweeps import aligned_rows
+from fobos.analysis.tile_vectors import WIDTH, add_rows, copy_row, prefetch
 from fobos.jit import kernel
 
 _TILE_BYTES = 1 << 20  # stays in the cache, and its sums of 16 bits fit in int32
@@ -36,16 +36,9 @@ def add_traces(
     For each word, `order` lists the rows class by class, and `counts` says how many each has.
     """
     kind = _tile_type(traces.dtype)
-    tile = aligned_zeros((len(traces), WIDTH), kind)
+    tile = aligned_rows(len(traces), WIDTH, kind)
     lowest = int(np.iinfo(traces.dtype).min) if kind == np.uint16 else 0
     _add_tiles(traces, samples.start, samples.stop, lowest, origin, tile, order, counts, sums)
-
-
-def aligned_zeros(shape: tuple[int, ...], kind: DTypeLike) -> NDArray[Any]:
-    """Starting on a cache line, so that a tile's rows straddle none."""
-    size = math.prod(shape) * np.dtype(kind).itemsize
-    space = np.zeros(size + CACHE_LINE, np.uint8)
-    return space[-space.ctypes.data % CACHE_LINE :][:size].view(kind).reshape(shape)
 
 
 def _tile_type(kind: np.dtype[Any]) -> np.dtype[Any]:

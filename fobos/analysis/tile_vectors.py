@@ -7,8 +7,9 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+from fobos.analysis.sweeps import CACHE_LINE
+
 WIDTH = 64
-CACHE_LINE = 64  # bytes
 _INT, _SHORT = ir.IntType(32), ir.IntType(16)
 _intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 

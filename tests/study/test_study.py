@@ -303,7 +303,9 @@ def test_a_damaged_checkpoint_is_named(cli):
     path = run().outcomes[0].ttest.runs[0].path
     path.write_bytes(path.read_bytes()[:999])
     result = cli(RUN)
-    assert result.status == 2 and f"{path.name} is cut short" in result.json["cores"][0]["errors"][0]
+    assert (
+        result.status == 2 and f"{path.name} is cut short" in result.json["cores"][0]["errors"][0]
+    )
 
 
 @pytest.mark.slow
