@@ -10,7 +10,7 @@ from fobos.analysis.specific import SpecificAssessment
 from fobos.api.display import Card, Shown
 from fobos.report import cpa, judgements, snr
 from fobos.report.account import Account
-from fobos.report.wording import provenance
+from fobos.report.provenance import provenance
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

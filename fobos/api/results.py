@@ -7,6 +7,8 @@ from fobos.analysis.assessment import Assessment
 from fobos.analysis.power import Power
 from fobos.api.display import Card, Shown
 from fobos.report import wording
+from fobos.report.power import power_facts
+from fobos.report.provenance import provenance
 from fobos.store.run import Summary
 
 if TYPE_CHECKING:
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 
 class ShownSummary(Shown, Summary):
     def card(self) -> Card:
-        return Card(self.path.name, facts=wording.provenance(self), figures=0)
+        return Card(self.path.name, facts=provenance(self), figures=0)
 
 
 class ShownAssessment(Shown, Assessment):
@@ -44,4 +46,4 @@ class ShownAssessment(Shown, Assessment):
 
 class ShownPower(Shown, Power):
     def card(self) -> Card:
-        return Card("Power", facts=wording.power_facts(self), scope=self.notes, figures=0)
+        return Card("Power", facts=power_facts(self), scope=self.notes, figures=0)

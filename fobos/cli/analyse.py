@@ -36,7 +36,7 @@ def power(run: Path, as_json: bool, **options: float | None) -> None:
     Capture the run with --recipe power. A measured one must be DC-coupled, across a shunt; a
     simulated one gives an estimate from its toggles.
     """
-    from fobos.report.wording import power_facts
+    from fobos.report.power import power_facts
 
     result = fobos.power(run, **options)
     output.show(as_json, vars(result), [*output.as_lines(power_facts(result)), *result.notes])

@@ -1,1 +1,1 @@
-"""Words, figures and the HTML page for an assessment."""
+"""Results as words, tables, figures and HTML pages."""

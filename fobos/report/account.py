@@ -34,8 +34,9 @@ def origin(run: Summary, left_out: int) -> list[str]:
     lines += without_fixed_class(left_out)
     if run.info.simulation:
         lines.append("The traces are simulated. Figures for a chip will differ.")
-    if not run.complete:
-        lines.append(f"{run.path.name} is unfinished: {run.traces:,} of {run.planned:,} traces.")
+    if wording.is_emulated(run.info):
+        lines.append(wording.EMULATED)
+    lines += wording.unfinished(run)
     lines += [step.text for step in run.info.steps] + run.info.notes + run.info.doubts
     return list(map(one_line, lines))
 

@@ -18,7 +18,7 @@ from fobos.analysis.power_sums import Floats
 from fobos.analysis.ttest import TTestResult
 from fobos.analysis.verdict import THRESHOLD
 from fobos.report.files import figure_names
-from fobos.store.info import RunInfo
+from fobos.store.info import Phase, RunInfo
 
 _WIDTH_INCHES = 10
 _BINS = 1500  # about one for each column of pixels
@@ -32,6 +32,7 @@ PHASE_COLOURS = {
     "tag": "#e9def2",
 }
 _MAX_NAMED_OPERATIONS = 8
+_KEY_COLUMNS = 9
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 """For users' text in a figure, which is neither mathtext nor, whatever matplotlibrc says, TeX."""
 
@@ -116,10 +117,7 @@ def t_figure(t: Floats, order: int, info: RunInfo, threshold: float | None) -> F
     label = f"peak: {t[peak]:.2f} at {peak}"
     axes.plot(peak, drawn[peak], "o", color="black", fillstyle="none", label=label)
     axes.set(xlabel="sample", ylabel=f"t, order {order}", ylim=(-1.06 * top, 1.25 * top))
-    mark_time(axes, info, name_operations=True)
-    handles = axes.get_legend_handles_labels()[0] + phase_key(info)
-    add_key(figure, 9, handles)
-    return figure
+    return add_time_and_key(figure, axes, info, name_operations=True)
 
 
 def mark_time(axes: Axes, info: RunInfo, name_operations: bool) -> None:
@@ -139,7 +137,7 @@ def mark_time(axes: Axes, info: RunInfo, name_operations: bool) -> None:
     for phase in phases:
         colour = PHASE_COLOURS[phase.name]
         axes.axvspan(edge(phase.start), edge(phase.stop), color=colour, linewidth=0, zorder=0)
-    operations = [list(group) for _, group in itertools.groupby(phases, lambda one: one.operation)]
+    operations = by_operation(phases)
     for index, own in enumerate(operations):
         if index:
             axes.axvline(edge(own[0].start), color="grey", linewidth=0.6, zorder=1)
@@ -154,6 +152,17 @@ def mark_time(axes: Axes, info: RunInfo, name_operations: bool) -> None:
                 fontsize=8,
                 **VERBATIM,
             )
+
+
+def by_operation(phases: Sequence[Phase]) -> list[list[Phase]]:
+    return [list(group) for _, group in itertools.groupby(phases, lambda one: one.operation)]
+
+
+def add_time_and_key(figure: Figure, axes: Axes, info: RunInfo, name_operations: bool) -> Figure:
+    """The key has the curves of these axes, and the phases."""
+    mark_time(axes, info, name_operations)
+    add_key(figure, _KEY_COLUMNS, axes.get_legend_handles_labels()[0] + phase_key(info))
+    return figure
 
 
 def _top_axis(axes: Axes, label: str, first: float, samples_per_unit: float) -> None:
@@ -201,7 +210,4 @@ def _means_figure(result: TTestResult, info: RunInfo) -> Figure:
     plot_samples(lower, result.means[0] - result.means[1], "black")
     upper.set(ylabel=f"mean, {unit_of(info)}")
     lower.set(xlabel="sample", ylabel="fixed - random")
-    mark_time(upper, info, name_operations=False)
-    handles = upper.get_legend_handles_labels()[0] + phase_key(info)
-    add_key(figure, 7, handles)
-    return figure
+    return add_time_and_key(figure, upper, info, name_operations=False)

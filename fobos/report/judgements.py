@@ -81,16 +81,11 @@ def _both_tests(
     test: Judgement, finding: str, covered: str, effect: str, remaining: str
 ) -> tuple[list[str], list[str]]:
     first_order = replace(test.first_order, verdict=test.verdict)
-    counts, *others = wording.scope(first_order)
-    scope = [counts, covered]
+    scope = [*wording.basis(first_order), covered]
     if test.verdict == "no-leakage":
-        scope.append(
-            f"The smallest effect that it could have seen is {effect}, in 95 % of such runs. "
-            f"{remaining} remain possible."
-        )
-    scope += (line for line in others if not line.startswith("The smallest effect"))
-    explanation = [finding, *wording.explanation(first_order)]
-    return [re.sub("^Order 1", "First-order t-test", line) for line in explanation], scope
+        scope.append(wording.smallest_effect(effect, remaining))
+    explanation = [finding, *wording.explanation(first_order, "First-order t-test")]
+    return explanation, scope + wording.conditions(first_order)
 
 
 def _window(test: Judgement) -> str:
@@ -100,12 +95,12 @@ def _window(test: Judgement) -> str:
 
 
 def specific(test: SpecificAssessment) -> Account:
-    counts, *others = wording.scope(test)
-    scope = [_renamed(counts), *without_fixed_class(test.left_out)]
+    scope = wording.basis(test, ("chosen", "other")) + without_fixed_class(test.left_out)
     if test.verdict == "no-leakage":
         scope.append("Only this partition was tested. Other values, bytes and bits may leak.")
         if test.key_checked is False:
             scope.append("Nothing in the run confirms the key. Under a wrong key, anything passes.")
+    scope += wording.sensitivity(test) + wording.conditions(test)
     explanation = [f"Chosen are the traces where {partition(test)}."]
     explanation += map(_renamed, wording.explanation(test))
     captions = {
@@ -118,7 +113,7 @@ def specific(test: SpecificAssessment) -> Account:
         f"{_t_rule(test.threshold)} {_CONDITIONS}"
     )
     subject, run = "Specific t-test", test.runs[0]
-    return Account(subject, run, test.verdict, explanation, scope + others, [], captions, method)
+    return Account(subject, run, test.verdict, explanation, scope, [], captions, method)
 
 
 def partition(test: SpecificAssessment) -> str:
@@ -132,6 +127,6 @@ def partition(test: SpecificAssessment) -> str:
 
 
 def _renamed(line: str) -> str:
-    """The t-test's own wording calls its classes fixed and random."""
+    """The t-test's own reasons call its classes fixed and random."""
     line = re.sub(r"(?<=\d )fixed\b|\bfixed(?= traces take)", "chosen", line)
     return re.sub(r"(?<=\d )random\b|\brandom(?= ones)", "other", line)

@@ -1,6 +1,5 @@
 """The HTML report of fobos locate, with its map of instances and cycles."""
 
-import itertools
 from pathlib import Path
 
 import matplotlib
@@ -11,8 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from fobos.analysis import verdict
-from fobos.report.figures import PHASE_COLOURS, VERBATIM, add_key, new_figure
+from fobos.report.figures import PHASE_COLOURS, VERBATIM, add_key, by_operation, new_figure
 from fobos.report.page import fill
+from fobos.report.provenance import campaign_facts
 from fobos.report.text import one_line
 from fobos.verify.locate.findings import Findings, Leak
 
@@ -37,14 +37,8 @@ def render(findings: Findings) -> str:
             (leak, Path(leak.file).name, _quote(leak)) for leak in findings.leaks[:_MAX_LISTED]
         ],
         left_out=max(0, len(findings.instances) - _MAX_ROWS),
-        provenance={
-            "Core": f"{campaign.core}: {campaign.shares} x {campaign.width}-bit buses",
-            "Core (SHA-256)": campaign.core_digest,
-            "Recipe": f"{campaign.recipe.get('name')}; the classes differ in "
-            f"{', '.join(campaign.differing_fields) or 'nothing'}",
-            "Seed": campaign.seed,
-            "Delay seeds": ", ".join(map(str, findings.delay_seeds)),
-        },
+        provenance=campaign_facts(campaign)
+        | {"Delay seeds": ", ".join(map(str, findings.delay_seeds))},
     )
 
 
@@ -114,7 +108,7 @@ def _mark_phases(axes: Axes, findings: Findings) -> None:
     for phase in phases:
         span = phase.start - 0.5, phase.stop - phase.start
         axes.broken_barh([span], (-1.5, 1), color=PHASE_COLOURS[phase.name], linewidth=0)
-    operations = [list(group) for _, group in itertools.groupby(phases, lambda one: one.operation)]
+    operations = by_operation(phases)
     for own in operations[1:]:
         axes.axvline(own[0].start - 0.5, color="grey", linewidth=0.6)
     top = axes.secondary_xaxis("top")

@@ -13,6 +13,7 @@ from fobos.analysis.assessment import Assessment
 from fobos.report import wording
 from fobos.report.figures import draw_figures, export
 from fobos.report.files import MARK
+from fobos.report.provenance import provenance
 from fobos.report.text import showable
 
 _TEMPLATES = jinja2.Environment(
@@ -44,6 +45,6 @@ def render(assessment: Assessment) -> str:
         rules=verdict,
         explanation=wording.explanation(assessment),
         scope=wording.scope(assessment),
-        provenance=[wording.provenance(run) for run in assessment.runs],
+        provenance=[provenance(run) for run in assessment.runs],
         recipe=campaign and json.dumps(campaign.recipe),
     )

@@ -2,7 +2,6 @@
 
 import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fobos.analysis.judging import P_LIMIT, BivariateJudgement, ChiSquaredJudgement
@@ -34,7 +33,7 @@ def of_snr(signal: Signal) -> dict[str, Figure]:
         axes.plot(infinite, [top] * len(infinite), "D", color=LIMIT, markersize=3, label="no noise")
     axes.axhline(floor, color="black", linestyle=":", linewidth=0.9, label="noise alone")
     axes.set(xlabel="sample", ylabel="SNR", ylim=(0, 1.12 * top))
-    return {"snr": _in_time(figure, axes, signal.run.info)}
+    return {"snr": figures.add_time_and_key(figure, axes, signal.run.info, name_operations=True)}
 
 
 def of_chi_squared(test: ChiSquaredJudgement) -> dict[str, Figure]:
@@ -46,7 +45,8 @@ def of_chi_squared(test: ChiSquaredJudgement) -> dict[str, Figure]:
     label = f"lowest p, at {test.sample}"
     axes.plot(test.sample, heights[test.sample], "o", color="black", fillstyle="none", label=label)
     axes.set(xlabel="sample", ylabel="-log10 p", ylim=(0, 1.25 * heights.max(initial=limit)))
-    return {"p": _in_time(curve, axes, info), "histogram": _histogram(test, info)}
+    figures.add_time_and_key(curve, axes, info, name_operations=True)
+    return {"p": curve, "histogram": _histogram(test, info)}
 
 
 def _histogram(test: ChiSquaredJudgement, info: RunInfo) -> Figure:
@@ -96,10 +96,3 @@ def of_specific(test: SpecificAssessment) -> dict[str, Figure]:
         return {}
     curves = figures.t_figures(test.result, test.runs[0].info, test.threshold)
     return curves | {"growth": figures.growth_figure(test.growth)}
-
-
-def _in_time(figure: Figure, axes: Axes, info: RunInfo) -> Figure:
-    figures.mark_time(axes, info, name_operations=True)
-    handles = axes.get_legend_handles_labels()[0] + figures.phase_key(info)
-    add_key(figure, 8, handles)
-    return figure

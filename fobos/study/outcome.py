@@ -16,6 +16,8 @@ from fobos.study.shelf import Shelf
 from fobos.vectors.recipe import load_recipe
 from fobos.verify.cost import Cost
 
+WITHOUT_NETS = "no per-net test"
+
 _Measured = TypeVar("_Measured")
 
 
@@ -73,8 +75,8 @@ class Outcome:
             f"recipe {recipe.name}": recipe != load_recipe("default"),
             "settled model": settings and settings.model == "settled",
             "added noise": settings and settings.noise,
-            "no per-net test": settings and not self.nets,
-            "emulated lab": info.lab and "EMULATED" in info.lab.scope,
+            WITHOUT_NETS: settings and not self.nets,
+            "emulated lab": wording.is_emulated(info),
             # Then nothing tells a stored run from one of a design that was loaded later.
             "no bitstream on record": info.lab and not info.lab.bitstream,
         }

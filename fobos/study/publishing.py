@@ -6,8 +6,9 @@ from typing import Any
 from fobos.outputs import refuse_existing, sole_writer, write_files
 from fobos.report import wording
 from fobos.report.files import is_report
+from fobos.report.provenance import provenance
 from fobos.report.table import shown
-from fobos.study.outcome import Outcome
+from fobos.study.outcome import WITHOUT_NETS, Outcome
 from fobos.study.results import Results
 from fobos.study.tables import TABLE_NAMES, make_tables
 
@@ -74,15 +75,9 @@ def scope(results: Results) -> list[str]:
         )
     if any(info.lab for info in infos):
         lines.append("Measured on a lab bench. A pass needs its control to leak.")
-    if any(info.lab and "EMULATED" in info.lab.scope for info in infos):
-        lines.append("The lab was emulated. No emulation vouches for a chip.")
-    unlocated = [
-        one.name
-        for one in results.outcomes
-        if one.verdict == "no-leakage" and not one.nets and one.ttest
-        if one.ttest.runs[0].info.simulation
-    ]
-    if unlocated:
+    if any(map(wording.is_emulated, infos)):
+        lines.append(wording.EMULATED)
+    if unlocated := [one.name for one in results.outcomes if WITHOUT_NETS in one.limits]:
         lines.append(
             f"The per-net test was switched off for {', '.join(unlocated)}. "
             "The sum over a whole core can hide the leak of a single net."
@@ -101,7 +96,7 @@ def _details(outcome: Outcome) -> dict[str, Any]:
     return {
         "outcome": outcome,
         "lines": list(dict.fromkeys(lines)),
-        "facts": wording.provenance(outcome.ttest.runs[0]) if outcome.ttest else {},
+        "facts": provenance(outcome.ttest.runs[0]) if outcome.ttest else {},
     }
 
 

@@ -1,0 +1,83 @@
+"""How a run was made, as a table of facts."""
+
+from collections.abc import Mapping
+
+from fobos.report.text import one_line
+from fobos.store.info import Campaign, Channel, Lab, Simulation
+from fobos.store.run import Summary
+
+_FLOAT_END = 1e38
+
+
+def provenance(run: Summary) -> dict[str, str]:
+    info = run.info
+    state = "" if run.complete else f" of {run.planned:,} planned"
+    classes = "no labels" if run.fixed is None else f"{run.fixed:,} fixed, {run.random:,} random"
+    facts = {
+        "Run": str(run.path),
+        "Traces": f"{run.traces:,}{state} ({classes})",
+        "Samples": f"{run.samples:,} of {run.sample_type}",
+        "Bench": info.bench,
+        "Created": f"{info.created} by {info.software}",
+        "Sources": ", ".join(info.sources),
+        "Sample rate": _hertz(info.sample_rate_hz),
+        "Clock": _hertz(info.clock_hz),
+        **(campaign_facts(info.campaign) if info.campaign else {}),
+        **(_lab_facts(info.lab) if info.lab else {}),
+        **(_simulation_facts(info.simulation) if info.simulation else {}),
+        "Channel": _channel(info.channel) if info.channel else None,
+        "Fixed input (SHA-256)": info.fixed_input,
+        "Preprocessing": " ".join(step.text for step in info.steps),
+        "Notes": " ".join(info.notes),
+        "Doubts": " ".join(info.doubts),
+    }
+    return {name: one_line(value) for name, value in facts.items() if value}
+
+
+def campaign_facts(campaign: Campaign) -> dict[str, str]:
+    buses = f"{campaign.shares} x {campaign.width}-bit buses"
+    differing = ", ".join(campaign.differing_fields) or "nothing"
+    facts = {
+        "Core": f"{campaign.core}: {campaign.cipher or 'no model'}, {buses}",
+        "Recipe": f"{campaign.recipe.get('name')}; the classes differ in {differing}",
+        "Masks": ("on" if campaign.masks else "off") if campaign.shares > 1 else "none",
+        "Seed": str(campaign.seed),
+        "Core (SHA-256)": campaign.core_digest or "",
+    }
+    if cycles := campaign.cycles_per_block:
+        facts["Speed"] = f"{cycles:g} cycles a {campaign.block_bits}-bit block"
+    return facts
+
+
+def _lab_facts(lab: Lab) -> dict[str, str]:
+    return {
+        "Controller": lab.controller,
+        "Oscilloscope": lab.scope,
+        "Settings read back": _listed(lab.settings),
+        "Bitstream (SHA-256)": lab.bitstream or "unknown: the DUT was already programmed",
+    }
+
+
+def _simulation_facts(simulation: Simulation) -> dict[str, str]:
+    settings = simulation.settings
+    size = f"{simulation.gates:,} gates, {simulation.flip_flops:,} flip-flops"
+    return {
+        "Netlist": f"{size}; {simulation.synthesis}",
+        "Model": f"{settings.model}, delay seed {settings.delay_seed}, noise {settings.noise:g}",
+    }
+
+
+def _channel(channel: Channel) -> str:
+    known = channel.model_dump(exclude_defaults=True)
+    if "limits" in known:
+        ends = (f"{end:g}" if abs(end) < _FLOAT_END else "unknown" for end in known["limits"])
+        known["limits"] = " to ".join(ends)
+    return _listed(known)
+
+
+def _listed(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in values.items())
+
+
+def _hertz(rate: float | None) -> str | None:
+    return None if rate is None else f"{rate / 1e6:g} MHz"
