@@ -9,7 +9,7 @@ from fobos.api.display import Card, Shown
 from fobos.quantities import Traces
 from fobos.report.table import Table, shown
 from fobos.study.plan import plan_study
-from fobos.study.publishing import headline, publish, refuse_foreign_files, scope
+from fobos.study.publishing import headline, publish, refuse_foreign_files, render, scope
 from fobos.study.results import Results, run_plan
 from fobos.study.tables import make_tables
 from fobos.workers import on_cluster
@@ -36,6 +36,13 @@ class Study(Shown, Results):
         from fobos.study.charts import draw_charts  # matplotlib is slow to load
 
         return draw_charts(self)
+
+    def page(self) -> str:
+        return render(self)
+
+    def run_files(self) -> list[Path]:
+        tests = (test for one in self.outcomes for test in (one.ttest, one.control) if test)
+        return [run.path for test in tests for run in test.runs]
 
 
 @checked

@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from fobos.analysis.verdict import THRESHOLD
-from fobos.report.figures import VERBATIM, add_key, envelope, new_figure
+from fobos.report.figures import INK, VERBATIM, add_key, envelope, new_figure
 from fobos.report.text import one_line
 from fobos.study import quantities as q
 from fobos.study.outcome import Outcome
-from fobos.study.quantities import Quantity, ours, published
+from fobos.study.published import published, published_heading
+from fobos.study.quantities import Quantity, ours
 from fobos.study.results import Results
 
 CAPTIONS = {
@@ -28,7 +29,7 @@ CAPTIONS = {
     "published": "Our figures against the published ones. Only the order can be compared.",
 }
 
-_COLOURS = {False: "#9aa5b1", True: "#1f4e79"}  # by whether the core is protected
+_COLOURS = {False: "#9aa5b1", True: INK}  # by whether the core is protected
 _KINDS = {False: "unprotected", True: "protected"}
 _VERDICT_COLOURS = {"leakage": "#b3261e", "no-leakage": "#1e6b34", "inconclusive": "#8a5a00"}
 _GRID_COLUMNS = 4
@@ -150,7 +151,7 @@ def _against_published(results: Results) -> Figure | None:
         axes.margins(x=0.25, y=0.1)
         labels = [(point, name.removesuffix("-masked")) for name, point in points.items()]
         _label(axes, labels, width=0.18)
-        axes.set(xlabel=f"{quantity.name}, published", ylabel=quantity.heading)
+        axes.set(xlabel=published_heading(quantity), ylabel=quantity.heading)
     add_key(figure, 2, axes.get_legend_handles_labels()[0])
     return figure
 

@@ -24,25 +24,27 @@ def refuse_foreign_files(folder: Path, force: bool) -> None:
             refuse_existing(path, force, remedy)
 
 
-def publish(results: Results, folder: Path) -> Path:
+def render(results: Results) -> str:
     from fobos.report.page import fill  # matplotlib is slow to load
     from fobos.study.charts import CAPTIONS, draw_charts
 
-    tables = make_tables(results)
-    page = fill(
+    return fill(
         "study.html",
         draw_charts(results),
         title=results.title + (" (short form)" if results.plan.shortcuts else ""),
         verdict="unexpected" if results.surprises else "as expected",
         explanation=headline(results),
         scope=scope(results),
-        tables=tables,
+        tables=make_tables(results),
         captions=CAPTIONS,
         shown=shown,
         details=[_details(outcome) for outcome in results.outcomes],
     )
-    texts = {folder / REPORT: page}
-    for name, table in tables.items():
+
+
+def publish(results: Results, folder: Path) -> Path:
+    texts = {folder / REPORT: render(results)}
+    for name, table in make_tables(results).items():
         texts[folder / _TABLES / f"{name}.csv"] = table.as_csv()
         texts[folder / _TABLES / f"{name}.tex"] = table.as_latex()
     with sole_writer(folder / REPORT, wait=True):

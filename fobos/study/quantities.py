@@ -1,17 +1,12 @@
-"""The figures by which cores are compared, ours and published ones."""
+"""The figures by which cores are compared."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from scipy import stats
-
-from fobos.study.description import Published
 from fobos.study.outcome import Outcome
 
 Figures = dict[str, float]
 """By key; what is unknown is absent."""
-
-_FEWEST_FOR_CORRELATION = 3
 
 
 @dataclass(frozen=True)
@@ -69,41 +64,12 @@ def ours(outcome: Outcome) -> Figures:
     return {key: value for key, value in figures.items() if value is not None}
 
 
-def published(outcome: Outcome) -> Figures:
-    """Its cycles are for a block of our core's size."""
-    given = outcome.job.entry.published
-    figures: Figures = given.model_dump(exclude_none=True)
-    if given.throughput_mbps and given.luts:
-        figures[EFFICIENCY.key] = given.throughput_mbps / given.luts
-    block_bits = 8 * outcome.job.core.model.block_bytes
-    if rate := _bits_per_cycle(given, block_bits):
-        figures |= {RATE.key: rate, BLOCK.key: block_bits, CYCLES.key: block_bits / rate}
-    return figures
-
-
 def factors(
     quantity: Quantity,
     pairs: Sequence[tuple[Outcome, Outcome]],
     figures: Callable[[Outcome], Figures],
 ) -> list[float | None]:
     return [quantity.factor(figures(before), figures(after)) for before, after in pairs]
-
-
-def rank_correlation(
-    first: Sequence[float | None], second: Sequence[float | None]
-) -> tuple[float | None, int]:
-    """Spearman's, over the places where both are known, and their number."""
-    known = [(a, b) for a, b in zip(first, second, strict=True) if a is not None and b is not None]
-    columns = list(zip(*known, strict=True))
-    if len(known) < _FEWEST_FOR_CORRELATION or any(len(set(column)) < 2 for column in columns):
-        return None, len(known)
-    return float(stats.spearmanr(*columns).statistic), len(known)
-
-
-def _bits_per_cycle(given: Published, block_bits: int) -> float | None:
-    if given.cycles_per_block:
-        return (given.block_bits or block_bits) / given.cycles_per_block
-    return given.throughput_mbps and given.fmax_mhz and given.throughput_mbps / given.fmax_mhz
 
 
 def _keys(*quantities: Quantity) -> list[str]:

@@ -25,6 +25,13 @@ class Results:
         return [outcome for outcome in self.outcomes if not outcome.as_expected]
 
     @property
+    def groups(self) -> dict[str, list[Outcome]]:
+        return {
+            name: [one for one in self.outcomes if one.job.core.is_masked == masked]
+            for name, masked in (("unprotected cores", False), ("protected cores", True))
+        }
+
+    @property
     def pairs(self) -> list[tuple[Outcome, Outcome]]:
         """Each unprotected core with a protected one."""
         by_name = {outcome.name: outcome for outcome in self.outcomes}

@@ -1,0 +1,101 @@
+"""Published figures, and the tables that set them beside ours."""
+
+from collections.abc import Sequence
+
+from scipy import stats
+
+from fobos.report.table import Cell, Table
+from fobos.study import quantities as q
+from fobos.study.comparisons import with_average
+from fobos.study.description import Published
+from fobos.study.outcome import Outcome
+from fobos.study.quantities import Figures, Quantity, ours
+from fobos.study.results import Results
+
+_FEWEST_FOR_CORRELATION = 3
+
+
+def published(outcome: Outcome) -> Figures:
+    """Its cycles are for a block of our core's size."""
+    given = outcome.job.entry.published
+    figures: Figures = given.model_dump(exclude_none=True)
+    if given.throughput_mbps and given.luts:
+        figures[q.EFFICIENCY.key] = given.throughput_mbps / given.luts
+    block_bits = 8 * outcome.job.core.model.block_bytes
+    if rate := _bits_per_cycle(given, block_bits):
+        figures |= {q.RATE.key: rate, q.BLOCK.key: block_bits, q.CYCLES.key: block_bits / rate}
+    return figures
+
+
+def published_heading(quantity: Quantity) -> str:
+    return f"{quantity.name}, published"
+
+
+def beside_published(results: Results) -> dict[str, Table]:
+    if not (publication := results.plan.description.published):
+        return {}
+    note = f"Published figures are for {publication.device}, from {publication.source}"
+    cited = [one for one in results.outcomes if published(one)]
+
+    def beside(title: str, *quantities: Quantity) -> Table:
+        given = [one for one in quantities if any(one.key in published(core) for core in cited)]
+        rows: list[list[Cell]] = [
+            [core.name, *(side(core).get(one.key) for one in given for side in (ours, published))]
+            for core in cited
+        ]
+        columns = [heading for one in given for heading in (one.heading, published_heading(one))]
+        return Table(f"{title} beside the published figures", ["Core", *columns], rows, note)
+
+    return {
+        "published-area": beside("Area and cycles", q.LUTS, q.CYCLES, q.RDI),
+        "published-speed": beside("Speed", q.FMAX, q.THROUGHPUT, q.EFFICIENCY),
+        "published-power": beside("Power and energy", q.MEAN_POWER, q.PEAK_POWER, q.ENERGY),
+        "published-ratios": _ratios(results, note),
+        "correlations": _correlations(results),
+    }
+
+
+def _ratios(results: Results, note: str) -> Table:
+    columns = {}
+    for quantity in q.LUTS, q.THROUGHPUT, q.EFFICIENCY, q.MEAN_POWER, q.ENERGY:
+        own, other = (q.factors(quantity, results.pairs, side) for side in (ours, published))
+        # Both averages are over the same cores.
+        both = [a and b for a, b in zip(own, other, strict=True)]
+        for heading, factors in (quantity.heading, own), (published_heading(quantity), other):
+            columns[heading] = [known and one for known, one in zip(both, factors, strict=True)]
+    names = [protected.name for _, protected in results.pairs]
+    return with_average("Cost of protection beside the published figures", names, columns, note)
+
+
+def _correlations(results: Results) -> Table:
+    rows: list[list[Cell]] = []
+    for name, quantity in ("Area", q.LUTS), ("Energy per bit", q.ENERGY):
+        sides = ours, published
+        series = {
+            over: [[side(one).get(quantity.key) for one in group] for side in sides]
+            for over, group in ({"all cores": results.outcomes} | results.groups).items()
+        }
+        series["cost of protection"] = [q.factors(quantity, results.pairs, side) for side in sides]
+        for over, (own, other) in series.items():
+            rho, count = _rank_correlation(own, other)
+            rows += [] if rho is None else [[name, over, count, rho]]
+    note = "1 means that our figures put the cores in the same order as the published ones."
+    columns = ["Figure", "Over", "Cores", "Spearman's rho"]
+    return Table("Rank correlation with the published figures", columns, rows, note)
+
+
+def _rank_correlation(
+    first: Sequence[float | None], second: Sequence[float | None]
+) -> tuple[float | None, int]:
+    """Spearman's, over the places where both are known, and their number."""
+    known = [(a, b) for a, b in zip(first, second, strict=True) if a is not None and b is not None]
+    columns = list(zip(*known, strict=True))
+    if len(known) < _FEWEST_FOR_CORRELATION or any(len(set(column)) < 2 for column in columns):
+        return None, len(known)
+    return float(stats.spearmanr(*columns).statistic), len(known)
+
+
+def _bits_per_cycle(given: Published, block_bits: int) -> float | None:
+    if given.cycles_per_block:
+        return (given.block_bits or block_bits) / given.cycles_per_block
+    return given.throughput_mbps and given.fmax_mhz and given.throughput_mbps / given.fmax_mhz
