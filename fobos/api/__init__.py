@@ -1,1 +1,1 @@
-"""What `fobos` exports. The command line calls nothing else."""
+"""What `fobos` exports, and what the command line calls."""

@@ -6,6 +6,7 @@ from typing import ParamSpec, TypeVar
 
 import pydantic
 
+from fobos.errors import InputError
 from fobos.files import first_fault
 
 Arguments = ParamSpec("Arguments")
@@ -27,3 +28,8 @@ def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
             raise first_fault(error, function.__name__) from None
 
     return call
+
+
+def check_count(traces: int) -> None:
+    if traces < 1:
+        raise InputError(f"the number of traces must be a whole number from 1 up, not {traces!r}")

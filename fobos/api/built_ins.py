@@ -5,13 +5,16 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from fobos.api.arguments import checked
 from fobos.errors import InputError
 from fobos.files import read_table, read_text
 from fobos.outputs import refuse_existing, sole_writer, write_files
 from fobos.paths import DATA, Kind, built_in_files, hint
+
+if TYPE_CHECKING:
+    from fobos.cores.description import Core
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,12 @@ def built_ins(kind: Kind | None = None) -> list[BuiltIn]:
         for each in ([kind] if kind else get_args(Kind))
         for name, path in built_in_files(each).items()
     ]
+
+
+def built_in_cores() -> list["Core"]:
+    from fobos.cores.description import load_core  # the cipher models are slow to load
+
+    return [load_core(path) for path in built_in_files("core").values()]
 
 
 def _summary(kind: Kind, path: Path) -> str:
@@ -71,7 +80,7 @@ def copy_built_in(
 
 def _core_files(original: Path, folder: Path) -> dict[Path, bytes]:
     """Without `name`, so that results carry the folder's name and never the built-in's."""
-    from fobos.cores.description import load_core  # the cipher models are slow to load
+    from fobos.cores.description import load_core
 
     sources = {f"{path.parent.name}/{path.name}": path for path in load_core(original).sources}
     listed = "".join(f'  "{place}",\n' for place in sources)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from fobos.analysis.ttest import TTest
-from fobos.api.arguments import checked
+from fobos.api.arguments import check_count, checked
 from fobos.api.results import ShownAssessment, ShownSummary
 from fobos.capture.accumulation import accumulate, check_resumable
 from fobos.capture.bench_file import load_bench
@@ -122,11 +122,6 @@ def assess(
             if stored_traces(path) < traces:
                 accumulate(source, virtual, order, traces, path)
         return ShownAssessment.of(stored_assessment(path))
-
-
-def check_count(traces: int) -> None:
-    if traces < 1:
-        raise InputError(f"the number of traces must be a whole number from 1 up, not {traces!r}")
 
 
 def _check_request(traces: int, resume: bool, force: bool) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 from fobos.analysis.assessment import Assessment
 from fobos.analysis.power import Power
 from fobos.analysis.verdict import Verdict
-from fobos.api.analyse import write_report
 from fobos.api.arguments import checked
+from fobos.api.reports import write_report
 from fobos.api.results import ShownAssessment, ShownPower
 from fobos.errors import FobosError
 from fobos.study.plan import plan_study

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from fobos.api.analyse import check_report, write_report
 from fobos.api.arguments import checked
 from fobos.api.findings import ShownFindings
+from fobos.api.reports import check_report, write_report
 from fobos.errors import InputError
 from fobos.quantities import Traces
 from fobos.sim.tally import MAX_TRACES

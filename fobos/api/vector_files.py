@@ -4,8 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fobos.api.arguments import checked
-from fobos.api.campaigns import check_count
+from fobos.api.arguments import check_count, checked
 from fobos.capture.rehearsal import rehearse
 from fobos.cores.gateware import RdiSource
 from fobos.outputs import refuse_existing, replacing_together, sole_writer

@@ -93,7 +93,7 @@ def watch(run: Path, order: int, figure: Path | None, patience: float, force: bo
 
     It ends when the run is complete, and gives no verdict.
     """
-    from fobos.api.analyse import check_format, write_figure
+    from fobos.api.reports import check_format, write_figure
     from fobos.outputs import refuse_existing
 
     if figure:

@@ -60,7 +60,7 @@ def _statistic(compute: Callable[..., Outcome]) -> Callable[..., int]:
         as_json: bool,
         **options: Any,
     ) -> int:
-        from fobos.api.analyse import check_report
+        from fobos.api.reports import check_report
 
         report = common.chosen_report(report, no_report, run.with_name(run.stem + ending))
         if report:

@@ -51,7 +51,7 @@ class _Outputs:
 
     def check(self, runs: Sequence[Path], order: int) -> None:
         """Before the work, so that a name that is taken costs no time."""
-        from fobos.api.analyse import check_figures, check_report
+        from fobos.api.reports import check_figures, check_report
 
         if self.report:
             check_report(self.report, runs, self.force)

@@ -5,10 +5,9 @@ import subprocess
 import pytest
 
 import fobos
-from fobos.api.cores import built_in_cores
 from tests.support import program
 
-CORES = {core.name: core for core in built_in_cores()}
+CORES = {core.name: core for core in fobos.built_in_cores()}
 MASKED = [name for name in CORES if name.endswith("-masked")]
 
 

@@ -1,4 +1,4 @@
-"""Listing cores, and building them for boards."""
+"""Building a core for a board."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -8,12 +8,11 @@ from fobos.api.arguments import checked
 from fobos.cores.boards.description import Board, Link, Role, load_board
 from fobos.cores.boards.design import Device, Settings, controller_design, dut_design
 from fobos.cores.boards.products import Product, make_product
-from fobos.cores.description import Core, load_core
+from fobos.cores.description import load_core
 from fobos.cores.gateware import RdiSource
 from fobos.errors import InputError
 from fobos.files import validate
 from fobos.outputs import refuse_existing, replacing_together, sole_writer
-from fobos.paths import built_in_files
 from fobos.quantities import Baud, Megahertz
 
 
@@ -24,10 +23,6 @@ class Build:
     folder: Path
     settings: Settings
     products: dict[Role, Product]
-
-
-def built_in_cores() -> list[Core]:
-    return [load_core(path) for path in built_in_files("core").values()]
 
 
 @checked
