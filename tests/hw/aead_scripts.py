@@ -15,12 +15,13 @@ def simulator_of(name, random_bits=None, **parameters):
     """A built-in core, perhaps with other parameters."""
     core = load_core(name)
     parameters = core.parameters | parameters
-    buses = {"shares": parameters["SHARES"], "width": parameters["W"]}
+    buses = {"shares": parameters["SHARES"], "width": parameters.get("W", core.width)}
     core = core.model_copy(update=buses | {"random_bits": random_bits or core.random_bits})
     return Simulator(core, netlist_of(core.sources, core.top, parameters), "settled")
 
 
 def count_right(simulator, scripts):
+    """It raises at the first wrong word."""
     return len(run_scripts(simulator, scripts, stalls=True))
 
 
@@ -28,7 +29,7 @@ def length_scripts(core, limit):
     """Each pair of lengths below the limit: an encryption, then its decryption, with one key."""
     scripts = []
     for lengths in np.ndindex(limit, limit):
-        first = _encryption(core, *lengths)
+        first = encryption(core, *lengths)
         operations = [first, replace(first, decrypt=True, key=None)]
         scripts.append(Script(str(lengths), as_messages(operations, core)))
     return scripts
@@ -36,7 +37,7 @@ def length_scripts(core, limit):
 
 def tag_bit_scripts(core):
     """Each bit of the tag: a decryption with that bit wrong, then one with the right tag."""
-    right = replace(_encryption(core, 1, 2), decrypt=True)
+    right = replace(encryption(core, 1, 2), decrypt=True)
     scripts = []
     for bit, error in enumerate(np.packbits(np.eye(8 * right.tag.size, dtype=np.uint8), axis=1)):
         operations = [replace(right, tag=right.tag ^ error, authentic=False), right]
@@ -60,7 +61,7 @@ def in_segments(script, size):
     return Script(f"{script.name} in segments", messages)
 
 
-def _encryption(core, ad_bytes, text_bytes):
+def encryption(core, ad_bytes, text_bytes):
     sizes = core.model.key_bytes, core.model.nonce_bytes, ad_bytes, text_bytes
     random = np.random.default_rng(sizes)
     inputs = [random.integers(0, 256, (1, size), np.uint8) for size in sizes]

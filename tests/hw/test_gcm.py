@@ -6,50 +6,40 @@ import numpy as np
 import pytest
 
 import fobos
-from fobos.ciphers import CIPHERS
 from fobos.cores.description import load_core
-from fobos.cores.synthesis import netlist_of
-from fobos.sim.simulator import Simulator, Stimulus
-from fobos.vectors.protocol import Aead, as_messages
-from fobos.verify.scripts import Script, run_scripts
+from fobos.sim.simulator import Stimulus
+from fobos.vectors.protocol import as_messages
+from fobos.verify.scripts import Script
 from fobos.verify.timing import block_cost
+from tests.hw.aead_scripts import count_right, encryption, simulator_of
 from tests.support import altered_core
 
 CORES = "aes-gcm", "aes-gcm-masked"
 AES_CYCLES, BLOCK_WORDS = 205, 4
-
-
-def simulator_of(name):
-    core = load_core(name)
-    return Simulator(core, netlist_of(core.sources, core.top, core.parameters), "settled")
-
-
-def encryption(ad_bytes, text_bytes, seed=0):
-    random = np.random.default_rng([ad_bytes, text_bytes, seed])
-    inputs = [random.integers(0, 256, (1, n), np.uint8) for n in (16, 12, ad_bytes, text_bytes)]
-    return Aead(False, *inputs, *CIPHERS["aes-gcm"].encrypt(*inputs))
+PLAIN = load_core("aes-gcm")
 
 
 @pytest.mark.parametrize("name", CORES)
 def test_every_pair_of_lengths_with_a_kept_key_and_then_a_new_one(name):
     simulator, scripts = simulator_of(name), []
+    with_new_key = encryption(PLAIN, 21, 1)
     for lengths in np.ndindex(21, 21):
-        first = encryption(*lengths)
-        operations = [first, replace(first, decrypt=True, key=None), encryption(0, 1, seed=1)]
+        first = encryption(PLAIN, *lengths)
+        operations = [first, replace(first, decrypt=True, key=None), with_new_key]
         scripts.append(Script(str(lengths), as_messages(operations, simulator.core)))
-    assert len(run_scripts(simulator, scripts, stalls=True)) == 21 * 21
+    assert count_right(simulator, scripts) == 21 * 21
 
 
 @pytest.mark.slow
 def test_the_block_counter_carries_into_its_second_byte():
     simulator = simulator_of("aes-gcm")
-    messages = as_messages([encryption(300, 257 * 16 + 5)], simulator.core)
-    assert run_scripts(simulator, [Script("258 blocks", messages)])[0].passed
+    messages = as_messages([encryption(PLAIN, 300, 257 * 16 + 5)], simulator.core)
+    assert count_right(simulator, [Script("258 blocks", messages)]) == 1
 
 
 @pytest.mark.parametrize("split", [16, 20, 32])
 def test_strings_may_come_in_segments_and_the_last_may_be_empty(split):
-    case = encryption(32, 32)
+    case = encryption(PLAIN, 32, 32)
     key, nonce, ad, text, cipher, tag = (
         part.tobytes().hex()
         for part in (case.key, case.nonce, case.ad, case.plaintext, case.ciphertext, case.tag)

@@ -1,13 +1,13 @@
 """The CLOC, SILC and JAMBU cores as netlists."""
 
-import numpy as np
 import pytest
 
-from fobos.vectors.protocol import Aead, as_messages
+from fobos.vectors.protocol import as_messages
 from fobos.verify.scripts import Script
 from fobos.verify.timing import block_cost
 from tests.hw.aead_scripts import (
     count_right,
+    encryption,
     in_segments,
     length_scripts,
     simulator_of,
@@ -60,10 +60,8 @@ def test_other_widths_and_numbers_of_ciphers(name, changes):
 
 def test_silc_counts_lengths_of_more_than_one_byte():
     simulator = simulator_of("silc-present")
-    inputs = [np.arange(size).astype(np.uint8)[None] for size in (10, 6, 257, 515)]
-    encryption = Aead(False, *inputs, *simulator.core.model.encrypt(*inputs))
-    script = Script("long strings", as_messages([encryption], simulator.core))
-    assert count_right(simulator, [script]) == 1
+    messages = as_messages([encryption(simulator.core, 257, 515)], simulator.core)
+    assert count_right(simulator, [Script("long strings", messages)]) == 1
 
 
 @pytest.mark.parametrize("name", CORES)

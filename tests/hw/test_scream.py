@@ -3,17 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import fobos
-from fobos.cores.description import load_core
-from fobos.cores.synthesis import netlist_of
-from fobos.sim.simulator import Simulator
-from fobos.vectors.protocol import Aead, as_messages
+from fobos.vectors.protocol import as_messages
 from fobos.verify.scripts import Script
 from fobos.verify.timing import block_cost
-from tests.hw.aead_scripts import count_right, in_segments, length_scripts
+from tests.hw.aead_scripts import count_right, encryption, in_segments, length_scripts, simulator_of
 from tests.support import altered_core
 
 CYCLES = {"scream": 10, "scream-boolean": 10, "scream-masked": 200}
@@ -21,11 +17,6 @@ CORES = [
     name if name == "scream-masked" else pytest.param(name, marks=pytest.mark.slow)
     for name in CYCLES
 ]
-
-
-def simulator(name):
-    core = load_core(name)
-    return Simulator(core, netlist_of(core.sources, core.top, core.parameters), "settled")
 
 
 @pytest.fixture
@@ -37,7 +28,7 @@ def one_block(tmp_path):
 
 @pytest.mark.parametrize("name", CORES)
 def test_every_pair_of_lengths_with_one_key_whole_and_in_segments(name):
-    device = simulator(name)
+    device = simulator_of(name)
     scripts = length_scripts(device.core, 18)
     scripts += [in_segments(script, 16) for script in scripts]
     assert count_right(device, scripts) == 2 * 18 * 18
@@ -45,14 +36,13 @@ def test_every_pair_of_lengths_with_one_key_whole_and_in_segments(name):
 
 @pytest.mark.parametrize("name", CORES)
 def test_a_block_takes_the_cipher_and_nine_cycles_to_move_it(name):
-    assert block_cost(simulator(name)).cycles == CYCLES[name] + 9
+    assert block_cost(simulator_of(name)).cycles == CYCLES[name] + 9
 
 
 @pytest.mark.slow
 def test_the_block_counter_carries_into_its_second_byte():
-    device, random = simulator("scream"), np.random.default_rng(1)
-    inputs = [random.integers(0, 256, (1, size), np.uint8) for size in (16, 11, 4112, 4117)]
-    first = Aead(False, *inputs, *device.core.model.encrypt(*inputs))
+    device = simulator_of("scream")
+    first = encryption(device.core, 4112, 4117)
     messages = as_messages([first, replace(first, decrypt=True, key=None)], device.core)
     assert count_right(device, [Script("257 blocks", messages)]) == 1
 

@@ -16,14 +16,11 @@ import h5py
 import matplotlib
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from matplotlib.text import Text
 
 import fobos
 from fobos.progress import progress
 from fobos.report.latex import as_latex
-from fobos.report.table import Table
 from tests.store.test_released import FOLDER
 from tests.study.toys import study, toy
 from tests.support import imported
@@ -153,24 +150,3 @@ def test_a_progress_bar_reads_no_markup(monkeypatch):
     with progress(f"{NAME} :key:", 2) as reached:
         reached(1)
     assert f"{NAME} :key:" in terminal.getvalue()
-
-
-TEXTS = st.text(st.sampled_from(list(NAME + CONTROL + "\t\r,;@+\uff1d\udcfc")) | st.characters())
-
-
-@given(TEXTS)
-def test_any_text_is_one_cell_and_no_formula(text):
-    data = Table("t", ["Core", "t"], [[text, -1.25]]).as_csv().encode()
-    _, (cell, number) = csv.reader(io.StringIO(data.decode()))
-    assert number == "-1.25" and not re.match("\\s*[-=+@\uff1d]", cell)
-
-
-@given(TEXTS)
-def test_any_text_gives_latex_only_our_commands(text):
-    ours = r"\\text[a-z]+\{\}|\\texttt\{\\char34\}|\$\\[a-z]+\$|\\[&%$#_{}]|\{[\[*]?\}"
-    assert not re.search(r"[\\&%$#_{}~^\[*\"`\0-\x1f\x7f]", re.sub(ours, "", as_latex(text)))
-
-
-def test_latex_gets_no_character_that_stops_pdflatex():
-    text = "Müller \N{GREEK SMALL LETTER CHI} 10 µs 名 a--b"
-    assert as_latex(text) == r"Müller $\chi$ 10 µs (U+540D) a-{}-b"

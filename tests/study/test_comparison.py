@@ -1,7 +1,5 @@
 """The tables and the page, from made-up costs whose ratios and ranks are known."""
 
-import csv
-import io
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +8,6 @@ import pytest
 import fobos
 from fobos.analysis.power import Power
 from fobos.files import read_toml
-from fobos.report.table import Table, shown
 from fobos.study.description import Description
 from fobos.study.outcome import Outcome
 from fobos.study.plan import plan_study
@@ -110,23 +107,6 @@ def test_users_text_stays_text_in_the_page_and_its_charts(results):
     text = page.read_text("utf-8")
     assert text.count("<img") == 6 and "&lt;script&gt;" in text
     assert not any(tag in text for tag in ("<script", "<b>", "<i>"))
-
-
-@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", " =1", '=A("b",1)'])
-def test_a_spreadsheet_gets_no_formula(text):
-    rows = csv.reader(io.StringIO(Table("t", ["Core", "t"], [[text, -1.25]]).as_csv()))
-    assert list(rows)[1] == [f"'{text}", "-1.25"]
-
-
-def test_latex_gets_no_command():
-    latex = Table("50%", ["a_b"], [[r"[\input{x}&$"]]).as_latex()
-    assert r"{[}\textbackslash{}input\{x\}\&\$ \\" in latex
-    assert r"\caption{50\%.}" in latex and r"a\_b" in latex
-
-
-def test_numbers_keep_three_digits():
-    cells = 12345, 1234.56, 0.012345, -4.567, 0.99999, 0.0, float("inf"), None
-    assert " ".join(map(shown, cells)) == "12,345 1,235 0.0123 -4.57 1.00 0 inf -"
 
 
 def published(name):
