@@ -1,6 +1,7 @@
 """The emulated lab: boards behind a serial port, and a scope on their trigger and supply."""
 
 import collections
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ import numpy as np
 
 from fobos.emulator import scopes
 from fobos.emulator.boards import Boards, Burst
-from fobos.emulator.serial_port import serve_port
+from fobos.emulator.loopback import serving
 from fobos.emulator.supply import Floats, Supply
 
 FAULTS = {
@@ -29,6 +30,7 @@ FAULTS = {
 _DAMAGE_EVERY = 5  # transfers
 _RESET_EVERY = 30  # transfers, which leaves room to recover and take a batch
 _DRIFT_VOLTS, _DRIFT_TRIGGERS = 0.01, 25
+_READ_BYTES = 1 << 17
 
 
 class EmulatedLab:
@@ -44,6 +46,10 @@ class EmulatedLab:
         """The true mean power of the latest operations."""
         self._boards, self._time_s, self._idle_since = boards, 0.0, time.monotonic()
         self._held_back = b""
+
+    def converse(self, host: socket.socket) -> None:
+        while data := host.recv(_READ_BYTES):
+            host.sendall(self.exchange(data))
 
     def exchange(self, data: bytes) -> bytes:
         """What comes back over the serial line for those bytes."""
@@ -97,5 +103,6 @@ def serve_lab(boards: Boards, family: str, noise_volts: float) -> Iterator[Emula
     """On loopback alone, until the block ends."""
     with scopes.serve_scope(family, noise_volts=noise_volts) as scope:
         lab = EmulatedLab(boards, scope)
-        with serve_port(lab.exchange) as lab.port:
+        with serving(lab.converse, one_at_a_time=True) as port:  # as a real port takes its hosts
+            lab.port = f"socket://127.0.0.1:{port}"  # which pyserial opens
             yield lab

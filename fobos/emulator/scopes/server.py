@@ -2,9 +2,10 @@
 
 import socket
 import threading
-from contextlib import suppress
+from contextlib import ExitStack
 from typing import Literal, Self
 
+from fobos.emulator.loopback import serving
 from fobos.emulator.scopes.framing import Lines, Vicp
 from fobos.emulator.scopes.instrument import Instrument
 from fobos.emulator.scopes.keysight import Keysight
@@ -43,18 +44,15 @@ class EmulatedScope:
         self._instrument, self._framing = instrument, framing
         self._lock = threading.Lock()
         self._late = b""
-        self._closing = False
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.address = framing.address.format(port=self._listener.getsockname()[1])
         self.trigger_source: Literal["external"] | int = (
             "external" if instrument.has_external_trigger else 2
         )
         self.strikes = instrument.faults
         self.faults, self.struck = self.strikes.active, self.strikes.struck
         """Names from FAULTS, which may be changed at any time, and how often each has struck."""
-        self._clients: dict[threading.Thread, socket.socket] = {}
-        self._acceptor = threading.Thread(target=self._accept, daemon=True)
-        self._acceptor.start()
+        self._open = ExitStack()
+        port = self._open.enter_context(serving(self._serve, one_at_a_time=False))
+        self.address = framing.address.format(port=port)
 
     def trigger(self, time_s: float, signal: Signal) -> None:
         """A rising edge at `time_s` of the bench's clock. `signal` gives volts at times from it.
@@ -66,34 +64,13 @@ class EmulatedScope:
             self._instrument.recorder.trigger(time_s, signal)
 
     def close(self) -> None:
-        if self._closing:
-            return
-        self._closing = True
-        # Closing a socket does not wake a thread that waits on it; a connection does.
-        socket.create_connection(self._listener.getsockname()).close()
-        self._acceptor.join()
-        self._listener.close()
-        for thread, connection in self._clients.items():
-            with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
-            thread.join()
+        self._open.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _accept(self) -> None:
-        while True:
-            connection, _ = self._listener.accept()
-            if self._closing:
-                connection.close()
-                return
-            thread = threading.Thread(target=self._serve, args=(connection,), daemon=True)
-            self._clients = {old: link for old, link in self._clients.items() if old.is_alive()}
-            self._clients[thread] = connection
-            thread.start()
 
     def _serve(self, connection: socket.socket) -> None:
         with self._lock:
@@ -102,8 +79,7 @@ class EmulatedScope:
             if not self._instrument.keeps_replies:
                 self._late = b""
         framing = self._framing()
-        with connection, connection.makefile("rb") as stream, suppress(OSError):
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with connection.makefile("rb") as stream:
             for message in framing.messages(stream):
                 with self._lock:
                     response = self._instrument.execute(message.decode("ascii", "replace"))
