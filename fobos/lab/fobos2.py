@@ -7,6 +7,7 @@ comes next for a length, and could overrun its buffer. So nothing is repeated: t
 import math
 import struct
 import time
+from contextlib import suppress
 
 import numpy as np
 
@@ -27,6 +28,10 @@ _EMPTY_VECTOR = encode([Instruction(EXPECT_OUTPUT, 4), Instruction(COMMAND, STAR
 _BATCH = 1000  # sent one by one, so any number would do
 
 
+class _OutOfStep(LabError):
+    pass
+
+
 class Fobos2Controller:
     identity = "FOBOS 2 Basys3 controller"
 
@@ -40,8 +45,7 @@ class Fobos2Controller:
         self._patience_s, self._output_bytes = settings.reply_timeout_s + timeout_s, 0
         self._port = Port(settings.port, settings.baud or _BAUD)
         try:
-            if self._ask(_READ, _MAGIC.to_bytes(2), 4) != bytes.fromhex("22334455"):
-                raise LabError(f"the board on {settings.port} is not a FOBOS 2 controller")
+            self._identify()
             for parameter, value in (
                 (_CLOCK_KHZ, int(self.clock_hz) // 1000),  # first, since it resets the DUT
                 (_ASSERT_RESET, 0),
@@ -57,6 +61,15 @@ class Fobos2Controller:
         except BaseException:
             self.close()
             raise
+
+    def _identify(self) -> None:
+        with suppress(_OutOfStep):
+            if self._ask(_READ, _MAGIC.to_bytes(2), 4) == bytes.fromhex("22334455"):
+                return
+        raise LabError(
+            f"no FOBOS 2 controller answers on {self._port.name} at {self._port.baud:,} baud; "
+            "press its reset button, and check `port`, `baud` and `protocol`"
+        )
 
     def capacity(self, vector: bytes) -> int:
         if len(vector) > _MAX_VECTOR_BYTES or output_length(vector) > _MAX_OUTPUT_BYTES:
@@ -112,7 +125,7 @@ class Fobos2Controller:
         return data
 
     def _out_of_step(self, what: str) -> LabError:
-        return LabError(
+        return _OutOfStep(
             f"the FOBOS 2 controller on {self._port.name} {what}; its protocol cannot recover, "
             "so press its reset button"
         )

@@ -56,7 +56,7 @@ class Link:
                 return reply
         raise TransientError(
             f"the controller on {self._port.name} gave no sound reply to {_ATTEMPTS} requests at "
-            f"{self._port.baud:,} baud; check its bitstream, the baud rate and the cable"
+            f"{self._port.baud:,} baud; check its bitstream, the cable, and `baud` and `protocol`"
         )
 
     def _next_frame(self, request: bytes) -> bytes:

@@ -1,14 +1,21 @@
 """The driver for FOBOS 2's controller, against the exchanges that its documents record."""
 
+import io
+import itertools
 import socket
 import struct
 import threading
 from contextlib import closing, contextmanager, suppress
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fobos import FobosError
+from fobos.errors import LabError, TransientError
+from fobos.lab import fobos2
 from fobos.lab.controller import Controller
 from fobos.lab.fobos2 import Fobos2Controller
 from fobos.lab.settings import ControlSettings
@@ -67,6 +74,72 @@ def test_the_recorded_exchange():
 def test_a_timeout_or_a_lost_byte_stops_it(reply, cause):
     with pytest.raises(FobosError, match=cause):
         process(reply)
+
+
+OUTPUTS = [bytes(range(first, first + 7)) for first in (10, 20, 30)]
+REQUESTS = [*(request for request, _ in SET_UP), *["F001 001E" + VECTOR] * len(OUTPUTS)]
+REPLIES = [*(bytes.fromhex(reply) for _, reply in SET_UP), *(bytes(4) + one for one in OUTPUTS)]
+STEPS = st.integers(0, len(REPLIES) - 1) | st.integers(len(SET_UP), len(REPLIES) - 1)
+
+
+def outcome(step, reply):
+    """The outputs or the error if that step has this reply, and how many requests were sent."""
+    replies, heard, line = [*REPLIES[:step], reply, *REPLIES[step + 1 :]], [], io.BytesIO()
+
+    def write(request):
+        place = line.tell()
+        line.seek(0, io.SEEK_END)
+        line.write(replies[len(heard)])
+        line.seek(place)
+        heard.append(request)
+
+    port = SimpleNamespace(name="COM9", baud=9600, write=write, read=line.read, close=line.close)
+    clock = SimpleNamespace(monotonic=itertools.count(step=0.1).__next__, sleep=lambda _: None)
+    vectors = np.tile(np.frombuffer(bytes.fromhex(VECTOR), np.uint8), (len(OUTPUTS), 1))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fobos2, "Port", lambda *_: port)
+        patch.setattr(fobos2, "time", clock)
+        try:
+            board = Fobos2Controller(ControlSettings(port="COM9", clock_hz=1e6))
+            found = [*map(bytes, board.run(vectors, 0).outputs)]
+        except LabError as error:
+            # Neither the driver nor the capture may repeat a request: see the driver.
+            assert not isinstance(error, TransientError)
+            found = str(error)
+    assert heard == [*map(bytes.fromhex, REQUESTS[: len(heard)])]
+    return found, len(heard)
+
+
+@given(STEPS, st.integers(0, 10), st.integers(1, 11))
+def test_any_lost_bytes_stop_it_at_that_request(step, start, count):
+    start %= len(REPLIES[step])
+    found, requests = outcome(step, REPLIES[step][:start] + REPLIES[step][start + count :])
+    assert requests == step + 1 and "COM9" in found and "reset button" in found
+
+
+@given(STEPS, st.integers(0, 10), st.integers(1, 255))
+def test_a_changed_byte_stops_it_or_changes_only_that_byte_of_an_output(step, place, flip):
+    """The protocol has no checksum, so the capture's check of each output must find the rest."""
+    reply, outputs = bytearray(REPLIES[step]), list(OUTPUTS)
+    reply[place % len(reply)] ^= flip
+    found, requests = outcome(step, reply)
+    if step >= len(SET_UP) and place >= 4:
+        outputs[step - len(SET_UP)] = reply[4:]
+        assert found == outputs
+    else:
+        assert requests == step + 1 and found.isprintable()
+
+
+@given(st.integers(0, len(REPLIES) - 2), st.binary(min_size=1, max_size=12))
+def test_extra_bytes_never_leave_the_outputs_looking_right(step, extra):
+    assert outcome(step, REPLIES[step])[0] == OUTPUTS
+    assert outcome(step, REPLIES[step] + extra)[0] != OUTPUTS
+
+
+@pytest.mark.parametrize("reply", [b"", b"login: \r\n", bytes(8)])
+def test_another_kind_of_board_hears_one_request(reply):
+    found, requests = outcome(0, reply)
+    assert requests == 1 and "no FOBOS 2 controller answers" in found and "`protocol`" in found
 
 
 def test_a_clock_that_it_would_silently_ignore_is_refused():
