@@ -45,6 +45,17 @@ def _depends_on_class(kept: NDArray[np.bool_], labels: NDArray[Any]) -> bool:
     return bool(2 * tail < _CHANCE)
 
 
+def fixed_values(columns: Mapping[str, NDArray[Any]]) -> dict[str, bytes]:
+    """The inputs, outputs and key that are the same throughout the fixed class."""
+    constant = {}
+    for name in (*INPUTS, KEY):
+        if "labels" in columns and name in columns:
+            rows = columns[name][columns["labels"] == 0]
+            if len(rows) > 1 and (rows == rows[0]).all():
+                constant[name] = rows[0].tobytes()
+    return constant
+
+
 def has_commonest_value(rows: NDArray[Any]) -> NDArray[np.bool_]:
     strings = np.ascontiguousarray(rows).view(f"V{rows.shape[1]}").ravel()
     values, counts = np.unique(strings, return_counts=True)

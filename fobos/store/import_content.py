@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fobos.errors import InputError
 from fobos.store.blocks import spread_of_traces
-from fobos.store.doubts import INPUTS, find_doubts
+from fobos.store.doubts import INPUTS, find_doubts, fixed_values
 from fobos.store.info import Channel, RunInfo
 from fobos.store.limits import complete_channel
 from fobos.store.per_trace import derive_labels
@@ -128,12 +128,7 @@ def _relabelling_doubts(info: RunInfo) -> list[str]:
 
 def _fixed_input(columns: Mapping[str, NDArray[Any]]) -> str | None:
     """Known only if the fixed class has one key or input, or for masked inputs, one output."""
-    constant = {}
-    for name in (*INPUTS, KEY):
-        if "labels" in columns and name in columns:
-            rows = columns[name][columns["labels"] == 0]
-            if len(rows) > 1 and (rows == rows[0]).all():
-                constant[name] = rows[0].tobytes()
+    constant = fixed_values(columns)
     value = next((constant[name] for name in INPUTS if name in constant), b"")
     key = b"" if "inputs/din" in constant else constant.get(KEY, b"")  # a vector has its key
     return hashlib.sha256(value + key).hexdigest() if constant else None

@@ -11,6 +11,7 @@ import numpy as np
 
 from fobos.errors import InputError
 from fobos.store.blocks import fingerprint
+from fobos.store.doubts import fixed_values
 from fobos.store.source import Columns, Source
 
 _SAME = 1e-4  # relative: text files round their times
@@ -50,26 +51,27 @@ def join(name: str, sources: Sequence[Source]) -> Source:
                 f"{seen[start]} and {source.name} hold the same traces, which would count twice"
             )
         seen[start] = source.name
+    _refuse_other_fixed_inputs(sources)
     limits = [source.channel.limits for source in sources if source.channel.limits]
     narrowest = (max(low for low, _ in limits), min(high for _, high in limits)) if limits else None
     return Source(
         name,
         [block for source in sources for block in source.blocks],
         [file for source in sources for file in source.files],
-        first.channel.model_copy(update={"limits": narrowest}),
-        first.sample_rate_hz,
-        first.signal,
-        all(source.floats_are_volts for source in sources),
-        _join_columns(sources),
-        list(dict.fromkeys(note for source in sources for note in source.notes)),
-        list(dict.fromkeys(doubt for source in sources for doubt in source.doubts)),
-        first.clock_hz,
+        channel=first.channel.model_copy(update={"limits": narrowest}),
+        sample_rate_hz=first.sample_rate_hz,
+        signal=first.signal,
+        floats_are_volts=all(source.floats_are_volts for source in sources),
+        columns=_join_columns(sources),
+        notes=list(dict.fromkeys(note for source in sources for note in source.notes)),
+        doubts=list(dict.fromkeys(doubt for source in sources for doubt in source.doubts)),
+        clock_hz=first.clock_hz,
     )
 
 
 def _conditions(source: Source) -> dict[str, Any]:
     return {
-        "channel; choose one with --channel": source.signal,
+        "channel": source.signal,
         "sample type": source.blocks[0].dtype.name,
         "sample rate": source.sample_rate_hz,
         "clock": source.clock_hz,
@@ -86,11 +88,21 @@ def _refuse_differences(first: Source, second: Source) -> None:
         numbers = isinstance(ours, float) and isinstance(theirs, float)
         if ours != theirs and not (numbers and math.isclose(ours, theirs, rel_tol=_SAME)):
             values = " and ".join("unknown" if v is None else str(v) for v in (ours, theirs))
-            what, _, remedy = what.partition("; ")
-            raise InputError(
-                f"{first.name} and {second.name} differ in {what}, {values}; "
-                f"{remedy or 'import them apart'}"
-            )
+            remedy = "choose one with --channel" if what == "channel" else "import them apart"
+            raise InputError(f"{first.name} and {second.name} differ in {what}, {values}; {remedy}")
+
+
+def _refuse_other_fixed_inputs(sources: Sequence[Source]) -> None:
+    """Their leaks could cancel in one fixed class."""
+    seen: dict[str, tuple[bytes, str]] = {}
+    for source in sources:
+        for name, value in fixed_values(source.columns).items():
+            first, origin = seen.setdefault(name, (value, source.name))
+            if value != first:
+                raise InputError(
+                    f"{origin} and {source.name} differ in the fixed class's {name}; "
+                    "import them apart"
+                )
 
 
 def _join_columns(sources: Sequence[Source]) -> Columns:

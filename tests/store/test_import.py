@@ -1,5 +1,6 @@
 import io
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -37,6 +38,39 @@ def test_a_fobos_capture_folder(cli):
     stored = columns("run.h5")
     assert (stored["traces"].sum(), stored["traces"].dtype) == (25_599_968, np.uint16)
     assert stored["inputs/din"][0, :4].tobytes().hex() == "00c00010"
+
+
+def fobos_capture(folder, seed, fixed=b"fixed"):
+    """Its classes and vectors alternate, and the random ones depend on the seed."""
+    random = np.random.default_rng(seed)
+    (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
+    (folder / "powerTraces.npy").write_bytes(chain(*random.normal(size=(6, 40))))
+    (folder / "fvrchoicefile.txt").write_text("01" * 3)
+    (folder / "dinFile.txt").write_text(f"{fixed.hex()}\n{random.bytes(5).hex()}\n" * 3)
+    return folder
+
+
+def test_captures_with_different_fixed_inputs_are_not_one_run(cli):
+    for seed, fixed in enumerate([b"fixed", b"fixed", b"other"]):
+        fobos_capture(f"attempt-{seed}", seed, fixed)
+    assert cli("import attempt-0 attempt-1 -o same.h5").status == 0
+    cli("import attempt-0 attempt-2 -o mixed.h5").refused("attempt-2", "fixed class")
+
+
+@pytest.mark.parametrize("projects_seed", [1, 2])
+def test_a_projects_classes_count_only_while_it_has_the_captures_vectors(cli, projects_seed):
+    (fobos_capture("aes", projects_seed) / "powerTraces.npy").unlink()
+    (fobos_capture("aes/capture/attempt-01", 1) / "fvrchoicefile.txt").unlink()
+    result = cli("import aes/capture/attempt-01 -o run.h5")
+    assert (result.status, "not those of this capture" in result.err) == (0, projects_seed != 1)
+
+
+def test_what_lies_above_or_inside_a_capture_points_to_it(cli):
+    capture = fobos_capture("workspace/aes/capture/attempt-01", 1)
+    Path("workspace/aes/key.txt").write_text("00 01")
+    for folder in capture.parents[:3]:
+        cli("import -o run.h5", folder).refused(f"such as {capture}")
+    assert "import its folder" in cli("import -o run.h5", capture / "powerTraces.npy").out
 
 
 def test_ragged_traces_get_a_stated_crop(cli):

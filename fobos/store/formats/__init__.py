@@ -67,6 +67,8 @@ def open_source(path: Path, request: Request) -> Source:
         source = format.read(path, request)
     if max(block.samples for block in source.blocks) >= _MOST_SAMPLES:
         raise InputError(f"{path}: a trace must have fewer than {_MOST_SAMPLES:,} samples")
+    if path == fobos_folder.traces_file(path.parent):
+        source.notes.append(f"Only {path.name} was read; import its folder for the rest.")
     return source
 
 
@@ -102,7 +104,11 @@ def _read_files(folder: Path, request: Request) -> Source:
         if file.resolve() not in request.not_traces
     ]
     # Text beside other files is notes or labels.
-    files = [file for file in files if file.suffix.lower() != ".txt"] or files
+    if others := [file for file in files if file.suffix.lower() != ".txt"]:
+        files = others
+    elif captures := fobos_folder.captures_below(folder):
+        example = min(captures, key=natural_order)
+        raise InputError(f"{folder} holds FOBOS captures; name those to import, such as {example}")
     if not files:
         raise InputError(
             f"{folder} holds no traces: no powerTraces.npy, no ChipWhisperer project "

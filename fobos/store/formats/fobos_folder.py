@@ -28,6 +28,12 @@ def traces_file(folder: Path) -> Path | None:
     return _first_file(folder, _TRACES)
 
 
+def captures_below(folder: Path) -> list[Path]:
+    """Of a workspace, a project, or a project's folder of captures."""
+    inner = (found for place in ("*", "capture/*", "*/capture/*") for found in folder.glob(place))
+    return [capture for capture in inner if traces_file(capture)]
+
+
 def read(path: Path, request: Request) -> Source:
     source = npy.read(traces_file(path) or path, request)
     source.name, count = str(path), source.count
@@ -45,6 +51,7 @@ def read(path: Path, request: Request) -> Source:
         source.columns["labels"] = first_entries(file, read_labels(file))
         if file.parent != path:
             source.notes.append(f"The classes are from {file.resolve()}.")
+            source.doubts += _later_campaign_doubts(path, file, count)
     for name, candidates in ("inputs/din", _VECTORS), ("outputs/dout", _OUTPUTS):
         if file := _first_file(path, candidates):
             lines = read_hex_lines(file)
@@ -61,6 +68,20 @@ def read(path: Path, request: Request) -> Source:
     if (file := path / _CONFIG).is_file():
         _read_config(file, source)
     return source
+
+
+def _later_campaign_doubts(capture: Path, classes: Path, count: int) -> list[str]:
+    """A project keeps only its latest vectors, and with masks no output shows wrong classes."""
+    files = [folder / _VECTORS[0] for folder in (capture, classes.parent)]
+    if not all(file.is_file() for file in files):
+        return []
+    own, latest = ([*filter(None, read_hex_lines(file))][:count] for file in files)
+    if own == latest:
+        return []
+    return [
+        f"The vectors beside {classes.resolve()} are not those of this capture, so the classes "
+        "may not be either. Import again with --labels."
+    ]
 
 
 def _block_cipher_fields(columns: Columns) -> Columns:

@@ -66,4 +66,4 @@ def read(path: Path, request: Request) -> Source:
         limits=screen_limits(kind),
     )
     rate = rate_of(field(time_at, "d"))
-    return Source(str(path), blocks, [path], channel, rate, None, is_volts, notes=notes)
+    return Source(str(path), blocks, [path], channel, rate, floats_are_volts=is_volts, notes=notes)
