@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -18,6 +18,12 @@ _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 def refuse_existing(path: Path, force: bool, remedy: str = "--force to replace it") -> None:
     if path.exists() and not force:
         raise InputError(f"{path} exists; use {remedy}")
+
+
+def refuse_input(path: Path, inputs: Iterable[Path], what: str = "the run itself") -> None:
+    """Not even --force may replace what an output is made from."""
+    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+        raise InputError(f"{path} is {what}; give the output another name")
 
 
 def hidden_beside(path: Path, purpose: str) -> Path:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.errors import InputError
-from fobos.store.run import BATCH_ROWS, Run
+from fobos.store.rows import BATCH_ROWS
+from fobos.store.run import Run
 
 _OVERLAP_TRACES = 16  # so many equal traces in a row are no accident
 _SEARCHED_SAMPLES = 1 << 14  # the rest of a trace is read only where these agree

@@ -23,7 +23,8 @@ from fobos.analysis.moments import NotFiniteError
 from fobos.analysis.ttest import TTest
 from fobos.errors import InputError
 from fobos.progress import progress
-from fobos.store.run import BATCH_ROWS, Rows, Run
+from fobos.store.rows import BATCH_ROWS, Rows
+from fobos.store.run import Run
 from fobos.workers import in_batches, spread
 
 _STRIPE_SAMPLES = 1 << 15

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fobos.errors import InputError
 from fobos.files import decoding
-from fobos.store.run import BATCH_BYTES
+from fobos.store.rows import BATCH_BYTES
 from fobos.store.source import Block
 
 _TELLING_TRACES = 16

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fobos.errors import InputError
-from fobos.outputs import hidden_beside, refuse_existing, sole_writer
+from fobos.outputs import hidden_beside, refuse_existing, refuse_input, sole_writer
 from fobos.progress import note, progress
 from fobos.store.blocks import batches
 from fobos.store.formats import open_source
@@ -22,22 +22,24 @@ from fobos.store.writer import creating
 
 __all__ = ["Options", "import_run"]
 
+_AN_INPUT = "one of the files to import"
+
 
 def import_run(paths: Sequence[Path], output: Path, options: Options, force: bool) -> None:
     if options.fixed and "labels" in options.places:
         raise InputError("give --labels or --fixed, not both")
     added_files = [split_place(place)[0] for place in options.places.values()]
-    _refuse_as_output(output, [*paths, *added_files])
+    refuse_input(output, [*paths, *added_files], _AN_INPUT)
     with sole_writer(output), _scratch_folder(output) as scratch:
         refuse_existing(output, force)
         request = Request(
             scratch,
-            options.dataset,
-            options.channel,
-            options.transpose,
-            options.known.sample_rate_hz is not None,
-            frozenset([*options.places, *(["labels"] if options.fixed else [])]),
-            frozenset(path.resolve() for path in (output, *added_files)),
+            dataset=options.dataset,
+            channel=options.channel,
+            transpose=options.transpose,
+            rate_is_given=options.known.sample_rate_hz is not None,
+            given=frozenset([*options.places, *(["labels"] if options.fixed else [])]),
+            not_traces=frozenset(path.resolve() for path in (output, *added_files)),
         )
         source = join("the sources", _open_all(paths, request))
         if options.unsigned:
@@ -50,7 +52,7 @@ def import_run(paths: Sequence[Path], output: Path, options: Options, force: boo
         if "labels" in added or (added and options.fixed):
             source.doubts += order_doubts(paths)
         with reading_record(source) as exported:
-            _refuse_as_output(output, source.files)
+            refuse_input(output, source.files, _AN_INPUT)
             if exported:
                 content = restored_content(source, exported, added, options)
             else:
@@ -70,11 +72,6 @@ def _scratch_folder(output: Path) -> Iterator[Path]:
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def _refuse_as_output(output: Path, inputs: Sequence[Path]) -> None:
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"{output} is one of the files to import")
 
 
 def _open_all(paths: Sequence[Path], request: Request) -> list[Source]:

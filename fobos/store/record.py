@@ -21,7 +21,8 @@ from fobos.store.blocks import batches
 from fobos.store.hdf5 import check_storage
 from fobos.store.hdf5_output import writing_hdf5
 from fobos.store.info import FORMAT_VERSION, RunInfo
-from fobos.store.run import CONTROL, Rows, Run
+from fobos.store.rows import Rows
+from fobos.store.run import CONTROL, Run
 from fobos.store.source import Source
 
 GROUP = "fobos"

@@ -20,11 +20,12 @@ from numpy.typing import NDArray
 from rich.filesize import decimal
 
 from fobos.errors import FobosError, InputError
-from fobos.outputs import refuse_existing, replacing, sole_writer, writing
+from fobos.outputs import refuse_existing, refuse_input, replacing, sole_writer, writing
 from fobos.progress import progress
 from fobos.store.hdf5_output import writing_hdf5
 from fobos.store.info import FORMAT, FORMAT_VERSION, RunInfo
-from fobos.store.run import CONTROL, COUNT_TYPE, Rows, Run
+from fobos.store.rows import Rows
+from fobos.store.run import CONTROL, COUNT_TYPE, Run
 
 _NO_LABEL = 255  # so that a script which ignores /committed cannot take empty rows for a class
 
@@ -147,8 +148,7 @@ def save(run: Run, path: Path, force: bool) -> None:
 
 
 def refuse_to_save(run: Run, path: Path, force: bool) -> None:
-    if path.exists() and path.samefile(run.path):
-        raise InputError(f"{path} is the run itself; give the new one another name")
+    refuse_input(path, [run.path])
     refuse_existing(path, force)
 
 

@@ -4,7 +4,7 @@ from matplotlib.backend_bases import MouseEvent
 from scipy import stats
 
 import fobos
-from fobos.store.run import Rows
+from fobos.store.rows import Rows
 from tests.support import imported
 
 TRACES, LABELS = np.random.default_rng(1).normal(size=(45, 20_000)), np.arange(45) % 2

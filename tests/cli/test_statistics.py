@@ -6,7 +6,6 @@ import pytest
 import fobos
 from fobos.analysis import TTest, passes
 from fobos.ciphers import aes
-from fobos.store import run as run_file
 from fobos.store.info import Channel, Lab
 from tests.analysis.streams import KEY, aes_columns, stored
 
@@ -84,8 +83,7 @@ def test_a_leak_that_only_the_t_test_sees_is_no_pass(tmp_path, test):
     assert (found.own_verdict, found.verdict) == ("no-leakage", "leakage")
 
 
-def test_bivariate_finds_two_shares_that_each_look_clean(cli, monkeypatch):
-    monkeypatch.setattr(run_file, "BATCH_BYTES", 40 * 77)
+def test_bivariate_finds_two_shares_that_each_look_clean(cli):
     stored(Path("run.h5"), masked())
     assert cli("ttest run.h5 --order 2 --no-report").status == 0
     result = cli("bivariate run.h5 --samples 3: --no-report --json")

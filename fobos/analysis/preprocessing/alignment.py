@@ -31,7 +31,8 @@ from fobos.analysis.preprocessing.views import (
 from fobos.analysis.preprocessing.windows import sample_span
 from fobos.errors import InputError
 from fobos.store.info import Step
-from fobos.store.run import Remarks, Rows, Run
+from fobos.store.rows import Rows
+from fobos.store.run import Remarks, Run
 
 _PROBED_TRACES = 48
 _USUAL_SHIFT_SHARE = 4  # the largest shift is this part of a trace, unless given

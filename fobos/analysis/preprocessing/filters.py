@@ -19,7 +19,8 @@ from fobos.analysis.preprocessing.views import (
 )
 from fobos.errors import InputError
 from fobos.store.info import ROUNDING, RunInfo, Step
-from fobos.store.run import Remarks, Rows
+from fobos.store.rows import Rows
+from fobos.store.run import Remarks
 
 _ORDER = 4
 _NYQUIST = 0.5  # of the sample rate

@@ -9,7 +9,8 @@ from numpy.typing import DTypeLike, NDArray
 from fobos.errors import InputError
 from fobos.progress import progress
 from fobos.store.info import Preprocessing, RunInfo, Step
-from fobos.store.run import BATCH_BYTES, Check, Rows, Run
+from fobos.store.rows import BATCH_BYTES, Rows
+from fobos.store.run import Check, Run
 
 AnyRun = TypeVar("AnyRun", bound=Run)
 Indices = NDArray[np.int64]

@@ -17,7 +17,8 @@ from fobos.analysis.preprocessing.views import (
 )
 from fobos.errors import InputError
 from fobos.store.info import RunInfo, Step
-from fobos.store.run import RECORDED_ROWS, Rows
+from fobos.store.rows import Rows
+from fobos.store.run import RECORDED_ROWS
 
 
 def span(wanted: slice, count: int, what: str) -> range:

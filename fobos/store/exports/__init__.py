@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fobos.errors import InputError
-from fobos.outputs import refuse_existing, replacing_together, sole_writer
+from fobos.outputs import refuse_existing, refuse_input, replacing_together, sole_writer
 from fobos.progress import note
 from fobos.store.exports import ets, fobos_folder, npy, trs
 from fobos.store.exports.job import Job, Vectors
@@ -37,8 +37,7 @@ def export_run(
     files = writer.files(output)
     with sole_writer(files[0]):
         for path in files:
-            if path.exists() and path.samefile(run.path):
-                raise InputError(f"{path} is the run itself; give the export another name")
+            refuse_input(path, [run.path])
             refuse_existing(path, force)
         with replacing_together() as draft_of:
             writer.write(job := Job(run, draft_of, vectors), output)
