@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from fobos.errors import InputError
 
+Floats = NDArray[np.float64]
+
 MEMORY_LIMIT = 2_000_000_000  # bytes, for one statistic
 
 
@@ -32,28 +34,6 @@ def as_labels(labels: ArrayLike, traces: int) -> NDArray[Any]:
     if (unknown := classes[(classes != 0) & (classes != 1)]).size:
         raise InputError(f"labels must be 0 (fixed) or 1 (random), not {unknown.tolist()[0]!r}")
     return classes
-
-
-def native(traces: NDArray[Any]) -> NDArray[Any]:
-    """In a layout and type that the kernels take; a copy only if need be.
-
-    Read-only, since numba would otherwise compile each kernel for both kinds of array.
-    """
-    view = np.require(traces, _compiled_type(traces), ["C", "A", "E"]).view()
-    view.flags.writeable = False
-    return view
-
-
-def sweepable(traces: NDArray[Any]) -> NDArray[Any]:
-    """As `native`, for a sweep, which takes rows wherever they lie."""
-    fits = traces.dtype == _compiled_type(traces) and traces[:1].flags.c_contiguous
-    return traces if fits else native(traces)
-
-
-def _compiled_type(traces: NDArray[Any]) -> np.dtype[Any]:
-    if traces.dtype.kind == "f":
-        return np.dtype(np.float32 if traces.itemsize <= 4 else np.float64)
-    return traces.dtype.newbyteorder("=")
 
 
 def as_classes(values: ArrayLike, traces: int, classes: int) -> NDArray[np.uint16]:

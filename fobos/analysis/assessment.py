@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fobos.analysis import verdict as rules
+from fobos.analysis.arrays import Floats
 from fobos.analysis.control import judge_control
-from fobos.analysis.evidence import Evidence, result_of
 from fobos.analysis.findings import Findings
 from fobos.analysis.joining import check_joinable
-from fobos.analysis.power_sums import Floats
 from fobos.analysis.reading import durations_of, read
-from fobos.analysis.ttest import TTest, TTestResult
+from fobos.analysis.ttest import TTest, TTestResult, result_of
 from fobos.analysis.verdict import OrderVerdict, Verdict
 from fobos.errors import InputError
 from fobos.store.run import Run, Summary
@@ -40,25 +39,13 @@ class Assessment:
 
 
 def assess(runs: Sequence[Run], order: int, threshold: float | None) -> Assessment:
-    _check_threshold(threshold)
+    _check_threshold(threshold)  # before the runs are read
     check_joinable(runs)
     findings, doubts = read(runs, order)
     for run in runs:
         doubts += filter(None, [*run.info.doubts, _crop_fault(run), _control_fault(run)])
     summaries = [run.summary() for run in runs]
-    return _conclude(findings, summaries, threshold, doubts, _duration_unit(runs[0]))
-
-
-def conclude(
-    evidence: Evidence,
-    runs: list[Summary],
-    threshold: float | None = None,
-    faults: Sequence[str] = (),
-    duration_unit: str = "cycles",
-) -> Assessment:
-    """`faults` are what else speaks against a pass."""
-    _check_threshold(threshold)
-    return _conclude(Findings.of(evidence), runs, threshold, list(faults), duration_unit)
+    return conclude(findings, summaries, threshold, doubts, _duration_unit(runs[0]))
 
 
 def _check_threshold(threshold: float | None) -> None:
@@ -66,13 +53,16 @@ def _check_threshold(threshold: float | None) -> None:
         raise InputError(f"the threshold must be a positive number, not {threshold}")
 
 
-def _conclude(
+def conclude(
     findings: Findings,
     runs: list[Summary],
     threshold: float | None,
-    doubts: list[str],
-    duration_unit: str,
+    doubts: Sequence[str] = (),
+    duration_unit: str = "cycles",
 ) -> Assessment:
+    """`doubts` are what else speaks against a pass."""
+    _check_threshold(threshold)
+    doubts = list(doubts)
     order, counts, result = findings.order, findings.counts, findings.result
     if min(counts) < rules.MIN_TRACES:
         doubts.append(

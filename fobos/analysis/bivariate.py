@@ -7,15 +7,15 @@ from numpy.typing import ArrayLike
 
 from fobos.analysis.arrays import (
     MEMORY_LIMIT,
+    Floats,
     as_labels,
     as_traces,
     check_memory,
     check_same,
-    native,
 )
 from fobos.analysis.centring import centred, mean_distance
+from fobos.analysis.layout import native
 from fobos.analysis.moments import Moments
-from fobos.analysis.power_sums import Floats
 from fobos.analysis.ttest import TTestResult, check_class_sizes
 from fobos.analysis.welch import ROUNDING, welch
 from fobos.errors import InputError

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fobos.analysis.arrays import Floats
 from fobos.analysis.moments import Moments
-from fobos.analysis.power_sums import Floats
 from fobos.threads import map_on_threads
 
 # A piece is one job for a thread. Its size is fixed, so results do not depend on the thread count.

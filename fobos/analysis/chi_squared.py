@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from fobos.analysis.arrays import as_labels, as_traces, check_memory, check_same, native
-from fobos.analysis.power_sums import Floats
+from fobos.analysis.arrays import Floats, as_labels, as_traces, check_memory, check_same
+from fobos.analysis.layout import native
 from fobos.errors import InputError
 from fobos.jit import kernel
 from fobos.threads import map_on_threads

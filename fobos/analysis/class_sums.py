@@ -1,15 +1,12 @@
 """The sum of the traces of each class, for several ways of classing them: behind SNR and CPA."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fobos.analysis.arrays import as_classes, as_traces, check_memory, check_same, native
+from fobos.analysis.arrays import Floats, as_classes, as_traces, check_memory, check_same
 from fobos.analysis.centring import moments_of
+from fobos.analysis.layout import aligned_rows, native
 from fobos.analysis.moments import Moments
-from fobos.analysis.power_sums import Floats
-from fobos.analysis.sweeps import aligned_rows
 from fobos.analysis.tile_sums import add_traces, tile_rows
 from fobos.analysis.tile_vectors import WIDTH
 from fobos.errors import InputError

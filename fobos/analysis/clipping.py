@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.analysis.arrays import sweepable
+from fobos.analysis.layout import sweepable
 from fobos.analysis.sweeps import Sweep, compiled_once
 
 Limits = tuple[float, float]

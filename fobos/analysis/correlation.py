@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fobos.analysis.arrays import Floats
 from fobos.analysis.moments import Moments
-from fobos.analysis.power_sums import Floats
 from fobos.errors import InputError
 from fobos.jit import kernel
 from fobos.threads import map_on_threads

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fobos.analysis import class_sums
-from fobos.analysis.arrays import as_traces, check_memory, check_same, native
+from fobos.analysis.arrays import Floats, as_traces, check_memory, check_same
 from fobos.analysis.centring import centred, mean_distance, moments_of
 from fobos.analysis.correlation import Correlator, WordSums
+from fobos.analysis.layout import native
 from fobos.analysis.moments import Moments
-from fobos.analysis.power_sums import Floats
 from fobos.analysis.walsh import XorTable, is_xor_table
 from fobos.errors import InputError
 

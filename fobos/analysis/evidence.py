@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.analysis.power_sums import Floats
-from fobos.analysis.ttest import MIN_CLASS_SIZE, TTest, TTestResult
+from fobos.analysis.arrays import Floats
+from fobos.analysis.ttest import TTest, result_of
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -43,11 +43,6 @@ class Part:
             both.samples.merge(part.samples)
             both.durations.merge(part.durations)
         return both
-
-
-def result_of(test: TTest) -> TTestResult | None:
-    """None if a class is too small to test."""
-    return test.result() if min(test.counts) >= MIN_CLASS_SIZE else None
 
 
 @functools.cache

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.analysis.evidence import Evidence, result_of
-from fobos.analysis.power_sums import Floats
-from fobos.analysis.ttest import TTest, TTestResult
+from fobos.analysis.arrays import Floats
+from fobos.analysis.evidence import Evidence
+from fobos.analysis.ttest import TTest, TTestResult, result_of
 from fobos.analysis.verdict import in_both_halves
 
 _BY_SAMPLE = [field.name for field in fields(TTestResult) if field.name != "counts"]

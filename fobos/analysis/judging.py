@@ -14,13 +14,13 @@ from scipy import special
 
 from fobos.analysis import bivariate, chi_squared
 from fobos.analysis import verdict as rules
+from fobos.analysis.arrays import Floats
 from fobos.analysis.assessment import Assessment, assess
 from fobos.analysis.bivariate import Bivariate, BivariateResult
 from fobos.analysis.chances import chance_among, rarest_chance, single_chance
 from fobos.analysis.chi_squared import ChiSquared, ChiSquaredResult
 from fobos.analysis.inputs import batches
 from fobos.analysis.passes import check_samples, passes
-from fobos.analysis.power_sums import Floats
 from fobos.analysis.ttest import MIN_CLASS_SIZE, check_class_sizes
 from fobos.analysis.verdict import Verdict
 from fobos.progress import progress

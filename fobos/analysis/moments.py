@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fobos.analysis.arrays import Floats
 from fobos.analysis.clipping import Tally
-from fobos.analysis.power_sums import Floats, largest_magnitudes, power_sums
+from fobos.analysis.power_sums import largest_magnitudes, power_sums
 from fobos.errors import InputError
 
 _SMALLEST_UNIT = 2.0**-1000

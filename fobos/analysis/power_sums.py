@@ -6,11 +6,11 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
+from fobos.analysis.arrays import Floats
 from fobos.analysis.clipping import COUNT_TYPE, Tally, emit_count
+from fobos.analysis.layout import aligned_rows
 from fobos.analysis.short_sums import short_sums
-from fobos.analysis.sweeps import Sweep, aligned_rows, compiled_once
-
-Floats = NDArray[np.float64]
+from fobos.analysis.sweeps import Sweep, compiled_once
 
 _WIDTH = 8  # samples in one vector
 

@@ -52,12 +52,10 @@ class _Source:
 
     @classmethod
     def of(cls, run: Run) -> "_Source":
-        if "labels" not in run.columns:
-            raise InputError(f"{run.path} has no labels; import it again with --labels")
         info = run.info
         longest = info.recorded_cycles(run.samples) if "busy_cycles" in run.columns else None
         limits = info.channel.limits if info.channel else None
-        return cls(run.traces, run.columns["labels"], durations_of(run), longest, limits)
+        return cls(run.traces, labels_of(run), durations_of(run), longest, limits)
 
     def block_rows(self, samples: slice) -> int:
         row_bytes = (samples.stop - samples.start) * self.traces.dtype.itemsize
@@ -94,6 +92,12 @@ class _Source:
             return len(suspects)
         pairs = (self.traces[max(row - 1, 0) : row + 1] for row in rows.start + suspects)
         return sum(len(pair) - 1 in dead_rows(pair, None) for pair in pairs)
+
+
+def labels_of(run: Run) -> Rows:
+    if "labels" not in run.columns:
+        raise InputError(f"{run.path} has no labels; import it again with --labels")
+    return run.columns["labels"]
 
 
 def durations_of(run: Run) -> Rows | None:

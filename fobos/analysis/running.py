@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fobos.analysis.power_sums import Floats
-from fobos.analysis.ttest import MIN_CLASS_SIZE, TTest, TTestResult
-from fobos.errors import InputError
+from fobos.analysis.arrays import Floats
+from fobos.analysis.reading import labels_of
+from fobos.analysis.ttest import TTest, TTestResult, result_of
 from fobos.store.run import Run
 
 _STEP_VALUES = 1 << 22  # a step then takes a moment
@@ -20,20 +20,16 @@ class RunningTest:
 
     def step(self, run: Run) -> None:
         """Takes in some of the traces that it has not seen."""
-        if "labels" not in run.columns:
-            raise InputError(f"{run.path} has no labels; import it again with --labels")
         fitting = next(run.batches(), slice(0, 0)).stop
         stop = min(
             len(run), self.traces + min(fitting, max(_FEWEST_ROWS, _STEP_VALUES // run.samples))
         )
         rows = slice(self.traces, stop)
-        self._test.update(run.traces[rows], run.columns["labels"][rows])
+        self._test.update(run.traces[rows], labels_of(run)[rows])
         self.traces = stop
 
     def look(self) -> TTestResult | None:
         """None while a class is too small to test."""
-        if min(self._test.counts) < MIN_CLASS_SIZE:
-            return None
-        result = self._test.result()
-        self.growth[self.traces] = np.abs(result.t).max(axis=1)
+        if result := result_of(self._test):
+            self.growth[self.traces] = np.abs(result.t).max(axis=1)
         return result

@@ -7,7 +7,8 @@ from llvmlite import ir
 from numpy.typing import NDArray
 
 from fobos.analysis.clipping import COUNT_TYPE, Tally, emit_count
-from fobos.analysis.sweeps import Sweep, aligned_rows, compiled_once
+from fobos.analysis.layout import aligned_rows
+from fobos.analysis.sweeps import Sweep, compiled_once
 
 _ROWS = 1 << 15  # so many values of 16 bits add up within int32
 _WIDTH = 16

@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fobos.analysis.power_sums import Floats
+from fobos.analysis.arrays import Floats
 
 _NEARLY_NORMAL = 1e4  # degrees of freedom, from which the expansion is right to 7 digits
 _MOST_TERMS = 1000  # below that, the fraction needs about 100

@@ -20,7 +20,6 @@ from numpy.typing import DTypeLike, NDArray
 Step = Callable[[Any, Any, list[Any], list[Any]], list[Any]]
 """From an IR builder and vectors of a trace, the givens and the totals, emits the new totals."""
 
-CACHE_LINE = 64  # bytes
 _FOLD = 8  # traces that are summed in registers before the totals are stored
 _AHEAD = 512  # bytes; processors do not fetch ahead across pages by themselves
 _INDEX, _ADDRESS, _OPTION = ir.IntType(64), ir.PointerType(), ir.IntType(32)
@@ -35,15 +34,6 @@ def compiled_once(build: Callable[..., "Sweep"]) -> Callable[..., "Sweep"]:
             return cached(*arguments)
 
     return get
-
-
-def aligned_rows(rows: int, columns: int, kind: DTypeLike) -> NDArray[Any]:
-    """Zeros whose rows each start on a cache line, so that no vector lies across two."""
-    size = np.dtype(kind).itemsize
-    stride = columns * size + -columns * size % CACHE_LINE
-    room = np.zeros(rows * stride + CACHE_LINE, np.uint8)
-    aligned = room[-room.ctypes.data % CACHE_LINE :][: rows * stride]
-    return aligned.view(kind).reshape(rows, stride // size)[:, :columns]
 
 
 def _lane_type(kind: np.dtype[Any]) -> Any:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.analysis.power_sums import Floats
-from fobos.analysis.sweeps import aligned_rows
+from fobos.analysis.arrays import Floats
+from fobos.analysis.layout import aligned_rows
 from fobos.analysis.tile_vectors import WIDTH, add_rows, copy_row, prefetch
 from fobos.jit import kernel
 

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from fobos.analysis.sweeps import CACHE_LINE
+from fobos.analysis.layout import CACHE_LINE
 
 WIDTH = 64
 _INT, _SHORT = ir.IntType(32), ir.IntType(16)

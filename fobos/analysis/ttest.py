@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fobos.analysis.arrays import as_labels, as_traces, sweepable
+from fobos.analysis.arrays import Floats, as_labels, as_traces, check_same
 from fobos.analysis.clipping import Limits, Tally
+from fobos.analysis.layout import sweepable
 from fobos.analysis.moments import Moments, in_common_unit
-from fobos.analysis.power_sums import Floats
 from fobos.analysis.welch import ROUNDING, Welch, welch
 from fobos.errors import InputError
 from fobos.threads import map_on_threads
@@ -154,10 +154,12 @@ class TTest:
 
     def _check_samples(self, samples: int) -> None:
         for moments in self._classes.values():
-            if len(moments.origin) != samples:
-                raise InputError(
-                    f"these traces have {samples} samples, but earlier ones {len(moments.origin)}"
-                )
+            check_same("samples", samples, len(moments.origin))
+
+
+def result_of(test: TTest) -> TTestResult | None:
+    """None if a class is too small to test."""
+    return test.result() if min(test.counts) >= MIN_CLASS_SIZE else None
 
 
 def check_class_sizes(counts: tuple[int, int]) -> None:

@@ -5,7 +5,7 @@ The Walsh-Hadamard transform makes such a table diagonal: 17 operations a value,
 
 import numpy as np
 
-from fobos.analysis.power_sums import Floats
+from fobos.analysis.arrays import Floats
 from fobos.jit import kernel
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fobos.analysis.power_sums import Floats
+from fobos.analysis.arrays import Floats
 
 ROUNDING = 1e-9  # a difference of moments this small, relative to them, is taken for zero
 

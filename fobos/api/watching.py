@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from fobos.analysis.power_sums import Floats
+from fobos.analysis.arrays import Floats
 from fobos.analysis.running import RunningTest
 from fobos.analysis.ttest import TTestResult
 from fobos.api.arguments import checked

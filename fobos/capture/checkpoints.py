@@ -8,6 +8,7 @@ import numpy as np
 
 from fobos.analysis.assessment import Assessment, conclude
 from fobos.analysis.evidence import Evidence
+from fobos.analysis.findings import Findings
 from fobos.analysis.verdict import Verdict
 from fobos.capture.bench import Columns
 from fobos.errors import InputError
@@ -65,7 +66,7 @@ class Checkpoint:
         return Summary(path, *shape, *evidence.whole.samples.counts, self.info)
 
     def assessment(self, path: Path, threshold: float | None) -> Assessment:
-        return conclude(self.evidence, [self.summary(path)], threshold)
+        return conclude(Findings.of(self.evidence), [self.summary(path)], threshold)
 
 
 def checkpoint_files(folder: Path) -> list[Path]:

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
+from fobos.analysis.arrays import Floats
 from fobos.analysis.assessment import Assessment
-from fobos.analysis.power_sums import Floats
 from fobos.analysis.ttest import TTestResult
 from fobos.analysis.verdict import THRESHOLD
 from fobos.report.files import figure_names

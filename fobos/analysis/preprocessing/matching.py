@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 
-from fobos.analysis.power_sums import Floats
+from fobos.analysis.arrays import Floats
 from fobos.analysis.preprocessing.views import Indices
 
 MIN_WINDOW = 8  # samples

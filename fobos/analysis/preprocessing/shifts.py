@@ -4,8 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fobos.analysis.evidence import result_of
-from fobos.analysis.ttest import TTest
+from fobos.analysis.ttest import TTest, result_of
 from fobos.analysis.verdict import PASS_CHANCE, peak_chance
 
 SHIFTS = "shifts"
