@@ -11,6 +11,8 @@ from fobos.analysis.layout import aligned_rows
 from fobos.analysis.sweeps import Sweep, compiled_once
 
 _ROWS = 1 << 15  # so many values of 16 bits add up within int32
+# So many values of this many bits add up within uint32. With 16, LLVM 20 aborts the process.
+_LOW_BITS = 17
 _WIDTH = 16
 
 
@@ -23,7 +25,8 @@ def short_sums(traces: NDArray[Any], rows: NDArray[np.intp], tally: Tally | None
         sweep = _summing(traces.dtype, bool(tally))
         sweep(traces, rows[top : top + _ROWS], *limits, plain, wrapped, upper, *counts)
         values += plain
-        squares += (upper.astype(np.int64) << 16) + (wrapped - (upper << 16))
+        lower = (wrapped - (upper << _LOW_BITS)).view(np.uint32)
+        squares += (upper.astype(np.int64) << _LOW_BITS) + lower
     pivot = traces[rows[0]].astype(np.int64)
     differences = values - len(rows) * pivot
     return np.array([differences, squares - pivot * (values + differences)])
@@ -31,13 +34,13 @@ def short_sums(traces: NDArray[Any], rows: NDArray[np.intp], tally: Tally | None
 
 @compiled_once
 def _summing(kind: np.dtype[Any], counting: bool) -> Sweep:
-    """Squares are summed modulo 2^32, and their upper halves apart. Together they give the sum."""
+    """Squares are summed modulo 2^32, and their upper bits apart. Together they give the sum."""
 
     def step(builder: Any, value: Any, limits: list[Any], totals: list[Any]) -> list[Any]:
         wide = ir.VectorType(ir.IntType(32), value.type.count)
         x = (builder.sext if kind.kind == "i" else builder.zext)(value, wide)
         square = builder.mul(x, x)
-        terms = x, square, builder.lshr(square, wide([16] * wide.count))
+        terms = x, square, builder.lshr(square, wide([_LOW_BITS] * wide.count))
         sums = [builder.add(*pair) for pair in zip(totals[:3], terms, strict=True)]
         return sums + [emit_count(builder, kind, value, limits, one) for one in totals[3:]]
 

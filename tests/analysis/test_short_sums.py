@@ -9,8 +9,8 @@ from fobos.analysis.short_sums import short_sums
 def test_the_sums_are_exact_for_more_extreme_values_than_int32_could_add(kind):
     low, high = np.iinfo(kind).min, np.iinfo(kind).max
     traces = np.random.default_rng(1).integers(low, high, (70_003, 19), kind, endpoint=True)
-    # The square of 255 has a large lower half. Each is in a vector and in the tail.
-    traces[1:, :3] = traces[1:, -3:] = low, high, min(high, 255)
+    # The square of 362 has large lower bits. Each is in a vector and in the tail.
+    traces[1:, :3] = traces[1:, -3:] = low, high, min(high, 362)
     tally = Tally.empty(traces, (low, high))
     sums = short_sums(traces, np.arange(len(traces)), tally)
     differences = traces.astype(np.int64) - traces[0]
