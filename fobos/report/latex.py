@@ -1,7 +1,9 @@
-"""Text for LaTeX that pdflatex sets without any package."""
+"""Text and tables for LaTeX that pdflatex sets without any package."""
 
 import re
+import textwrap
 import unicodedata
+from collections.abc import Iterator, Sequence
 
 from fobos.report.text import one_line
 
@@ -30,12 +32,74 @@ _COMMANDS = {
 # Latin letters, dashes and quotes, less those that the default fonts lack.
 _KNOWN = re.compile("(?![«»ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲų])[ -\u017e\u2010-\u2014\u2018\u2019“”…€]")
 
+# In characters and lines, for A4 or letter paper. TeX drops what lies beyond it, with no error.
+_CELL_WIDTH, _HEADING_WIDTH, _MOST_LINES = 26, 11, 36
+_SIZES = {70: "normalsize", 110: "footnotesize", 135: "scriptsize"}  # by the widest table
+
+_Row = Sequence[Sequence[str]]  # each cell in its lines
+
 
 def as_latex(text: str) -> str:
+    commands = "".join(_COMMANDS.get(sign, sign) for sign in _settable(text))
+    return re.sub(r"([-',])(?=\1)", r"\1{}", commands)  # or two would join into another sign
+
+
+def _settable(text: str) -> str:
     """A character that would stop pdflatex becomes its code, as in U+540D."""
-    composed = unicodedata.normalize("NFC", one_line(text))
-    return re.sub("-(?=-)", "-{}", "".join(map(_character, composed)))
+    return "".join(
+        sign if sign in _COMMANDS or _KNOWN.match(sign) else f"(U+{ord(sign):04X})"
+        for sign in unicodedata.normalize("NFC", one_line(text))
+    )
 
 
-def _character(sign: str) -> str:
-    return _COMMANDS.get(sign) or (sign if _KNOWN.match(sign) else f"(U+{ord(sign):04X})")
+def latex_table(
+    title: str, note: str, headings: Sequence[str], rows: Sequence[Sequence[str]], alignment: str
+) -> str:
+    """`alignment` has an l for each column of text, and an r for each of numbers."""
+    head = [_wrapped(heading, _HEADING_WIDTH) for heading in headings]
+    body = [[_wrapped(cell, _CELL_WIDTH) for cell in row] for row in rows]
+    width = sum(
+        1 + max(len(line) for cell in column for line in cell)
+        for column in zip(head, *body, strict=True)
+    )
+    size = next((size for most, size in _SIZES.items() if width <= most), "tiny")
+    lines = []
+    for earlier, part in enumerate(_parts(body)):
+        caption = f"{title}, continued." if earlier else f"{title}. {note}".strip()
+        lines += [
+            r"\begin{table}",
+            rf"\caption{{{as_latex(caption)}}}\smallskip",
+            rf"\{size}\setlength{{\tabcolsep}}{{0.4em}}",
+            r"\makebox[\linewidth]{%",  # so that a wide table takes room from both margins
+            rf"\begin{{tabular}}{{{alignment}}}",
+            *(r"\hline", _row(head, alignment, "b"), r"\hline"),
+            *(_row(row, alignment, "t") for row in part),
+            *(r"\hline", r"\end{tabular}}", r"\end{table}"),
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    return textwrap.wrap(_settable(text), width) or [""]
+
+
+def _parts(rows: Sequence[_Row]) -> Iterator[list[_Row]]:
+    """Each fits a page."""
+    part: list[_Row] = []
+    for row in rows:
+        if part and sum(max(map(len, one)) for one in [*part, row]) > _MOST_LINES:
+            yield part
+            part = []
+        part.append(row)
+    yield part
+
+
+def _row(row: _Row, alignment: str, anchor: str) -> str:
+    cells = []
+    for lines, side in zip(row, alignment, strict=True):
+        text = r"\\".join(map(as_latex, lines))
+        if side == "r":
+            text = re.sub("^-(?=.)", "$-$", text)
+        stacked = rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}"
+        cells.append(stacked if len(lines) > 1 else text)
+    return " & ".join(cells) + r" \\"

@@ -7,13 +7,12 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fobos.report.latex import as_latex
+from fobos.report.latex import latex_table
 from fobos.report.text import one_line
 
 Cell = str | float | None
 
 _FORMULA_STARTS = "=", "+", "-", "@"
-_MOST_ROOMY_COLUMNS = 6
 
 
 @dataclass(frozen=True)
@@ -51,19 +50,9 @@ class Table:
         return file.getvalue()
 
     def as_latex(self) -> str:
-        """It needs no package."""
-        head, *body = (
-            " & ".join(map(_for_latex, row)) + r" \\" for row in [self.columns, *self.rows]
-        )
+        rows = [[shown(cell) for cell in row] for row in self.rows]
         alignment = "".join("l" if self.holds_text(i) else "r" for i in range(len(self.columns)))
-        caption = as_latex(f"{self.title}. {self.note}".strip())
-        lines = [r"\begin{table}", rf"\caption{{{caption}}}"]
-        if len(self.columns) > _MOST_ROOMY_COLUMNS:
-            lines.append(r"\footnotesize\setlength{\tabcolsep}{3pt}")
-        # In a box, a wide table takes room from both margins and does not run off the page.
-        lines += [r"\makebox[\linewidth]{%", rf"\begin{{tabular}}{{{alignment}}}"]
-        lines += [r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}}", r"\end{table}"]
-        return "\n".join(lines) + "\n"
+        return latex_table(self.title, self.note, self.columns, rows, alignment)
 
 
 def _for_spreadsheet(cell: Cell) -> Cell:
@@ -73,11 +62,6 @@ def _for_spreadsheet(cell: Cell) -> Cell:
     text = one_line(cell)
     is_formula = unicodedata.normalize("NFKC", text).lstrip().startswith(_FORMULA_STARTS)
     return f"'{text}" if is_formula else text
-
-
-def _for_latex(cell: Cell) -> str:
-    is_number = isinstance(cell, int | float)
-    return shown(cell).replace("-", "$-$") if is_number else as_latex(shown(cell))
 
 
 def shown(cell: Cell) -> str:

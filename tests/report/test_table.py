@@ -29,8 +29,8 @@ def test_any_text_gives_latex_only_our_commands(text):
 
 
 def test_latex_gets_no_character_that_stops_pdflatex():
-    text = "Müller \N{GREEK SMALL LETTER CHI} 10 µs 名 a--b"
-    assert as_latex(text) == r"Müller $\chi$ 10 µs (U+540D) a-{}-b"
+    text = "Müller \N{GREEK SMALL LETTER CHI} 10 µs 名 a--b''"
+    assert as_latex(text) == r"Müller $\chi$ 10 µs (U+540D) a-{}-b'{}'"
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", " =1", '=A("b",1)'])
@@ -43,6 +43,14 @@ def test_latex_gets_no_command():
     latex = Table("50%", ["a_b"], [[r"[\input{x}&$"]]).as_latex()
     assert r"{[}\textbackslash{}input\{x\}\&\$ \\" in latex
     assert r"\caption{50\%.}" in latex and r"a\_b" in latex
+
+
+def test_a_wide_latex_table_is_wrapped_and_a_long_one_goes_on():
+    rows = [[f"core-{number}", -1.5, "recipe paper, settled model"] for number in range(50)]
+    latex = Table("Long", ["Core", "Random bits a cycle", "Limits"], rows).as_latex()
+    assert r"Random bits\\a cycle" in latex and r"recipe paper, settled\\model" in latex
+    assert re.findall(r"core-(\d+) & \$-\$1.50", latex) == [*map(str, range(50))]
+    assert [part.count("core-") for part in latex.split("Long, continued")] == [18, 18, 14]
 
 
 def test_numbers_keep_three_digits():

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import sys
+import textwrap
 from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
@@ -136,7 +137,8 @@ def test_a_studys_labels_in_its_page_charts_and_tables(tmp_path, monkeypatch):
     for name in done.tables:
         with Path(f"out/tables/{name}.csv").open(encoding="utf-8", newline="") as file:
             assert list(csv.reader(file))[1][0] == f"'{NAME}"
-        assert as_latex(NAME) in Path(f"out/tables/{name}.tex").read_text("utf-8")
+        latex = Path(f"out/tables/{name}.tex").read_text("utf-8")
+        assert all(as_latex(line) in latex for line in textwrap.wrap(NAME, 26))
 
 
 def test_a_progress_bar_reads_no_markup(monkeypatch):

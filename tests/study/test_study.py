@@ -191,7 +191,7 @@ def test_a_weaker_pass_says_so_wherever_its_verdict_stands(cli):
     assert [core["limits"] for core in cli(RUN).json["cores"]] == [limits, []]
     assert ", ".join(limits) in cli("study study.toml -o out").out
     for file in "report.html", "tables/verdicts.csv", "tables/verdicts.tex":
-        assert ", ".join(limits) in Path("out", file).read_text("utf-8")
+        assert ", ".join(limits) in Path("out", file).read_text("utf-8").replace(r"\\", " ")
 
 
 def test_a_pass_needs_a_control_that_leaks(cli):
