@@ -1,6 +1,8 @@
 """Arguments from Python get the same checks as those from the command line."""
 
 import functools
+import inspect
+import re
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
@@ -25,9 +27,18 @@ def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
         try:
             return validated()(*arguments, **options)
         except pydantic.ValidationError as error:
-            raise first_fault(error, function.__name__) from None
+            raise _by_name(first_fault(error, ""), function) from None
 
     return call
+
+
+def _by_name(fault: InputError, function: Callable[..., object]) -> InputError:
+    """pydantic knows a positional argument only by its number."""
+    parameters = inspect.signature(function).parameters.values()
+    names = [one.name for one in parameters if one.kind is one.POSITIONAL_OR_KEYWORD]
+    by_number = {str(number): name for number, name in enumerate(names, start=1)}
+    cause = re.sub(r"^\d+", lambda found: by_number.get(found[0], found[0]), str(fault))
+    return InputError(f"{function.__name__}: {cause}")
 
 
 def check_count(traces: int) -> None:

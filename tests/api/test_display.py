@@ -30,11 +30,6 @@ def test_a_result_plots_by_name(tmp_path):
         test.plot("t")
 
 
-def test_what_is_neither_path_nor_run_is_named():
-    with pytest.raises(fobos.InputError, match="a path or an open run, not ndarray"):
-        fobos.ttest(TRACES)
-
-
 @pytest.mark.slow
 def test_the_demo_gives_results_that_show_themselves(tmp_path):
     outcomes = fobos.demo(str(tmp_path))

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import fobos
 from fobos.report.figures import draw_figures, envelope
+from tests.store.test_released import FOLDER
 from tests.support import altered_core, imported
 
 LABELS = np.arange(40) % 2
@@ -44,6 +45,11 @@ def test_the_page_stands_alone_and_a_name_stays_text(cli, tmp_path):
     assert "<script" not in page and "&lt;script&gt;" in page
     assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * 5
     assert all(words in page for words in ("4242", "glitch model", "phase of operation"))
+
+
+def test_a_result_without_a_verdict_also_says_that_its_lab_was_emulated(tmp_path):
+    assert "emulated" in repr(fobos.snr(FOLDER / "lab-1.h5"))
+    assert "emulated" not in repr(fobos.snr(imported(tmp_path, np.eye(40), LABELS)))
 
 
 def test_phases_follow_each_other_to_the_last_output(cli):
