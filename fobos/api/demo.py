@@ -11,7 +11,7 @@ from fobos.api.reports import write_report
 from fobos.api.results import ShownAssessment, ShownPower
 from fobos.errors import FobosError
 from fobos.study.plan import plan_study
-from fobos.study.results import run_plan
+from fobos.study.running import run_plan
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from fobos.analysis.assessment import Assessment
 from fobos.api.display import Shown
 from fobos.api.results import ShownAssessment
 from fobos.errors import InputError
-from fobos.outputs import refuse_existing, write_files
+from fobos.outputs import refuse_existing, refuse_input, write_files
 from fobos.report.files import FORMATS, figure_names, is_report
 
 if TYPE_CHECKING:
@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 
 def check_report(path: Path, runs: Iterable[Path], force: bool) -> None:
     """Refuses what `write_report` would, so that a command need not compute first."""
-    if path.exists() and any(run.exists() and path.samefile(run) for run in runs):
-        raise InputError(f"{path} is the run itself; give the report another name")
+    refuse_input(path, runs)
     refuse_existing(path, force or is_report(path))
 
 

@@ -10,7 +10,8 @@ from fobos.quantities import Traces
 from fobos.report.table import Table, shown
 from fobos.study.plan import plan_study
 from fobos.study.publishing import headline, publish, refuse_foreign_files, render, scope
-from fobos.study.results import Results, run_plan
+from fobos.study.results import Results
+from fobos.study.running import run_plan
 from fobos.study.tables import make_tables
 from fobos.workers import on_cluster
 

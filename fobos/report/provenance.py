@@ -45,7 +45,7 @@ def campaign_facts(campaign: Campaign) -> dict[str, str]:
         "Core (SHA-256)": campaign.core_digest or "",
     }
     if cycles := campaign.cycles_per_block:
-        facts["Speed"] = f"{cycles:g} cycles a {campaign.block_bits}-bit block"
+        facts["Speed"] = f"{cycles:g} cycles a block of {campaign.block_bits} bits"
     return facts
 
 

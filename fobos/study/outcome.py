@@ -1,24 +1,17 @@
 """What a study finds for one core, and the verdict that its tests give together."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from fobos.analysis.assessment import Assessment
 from fobos.analysis.power import Power
 from fobos.analysis.verdict import Verdict, worst
-from fobos.errors import FobosError
-from fobos.progress import note
 from fobos.report import wording
 from fobos.study.nets import NetTest
 from fobos.study.plan import Job
-from fobos.study.shelf import Shelf
 from fobos.vectors.recipe import load_recipe
 from fobos.verify.cost import Cost
 
 WITHOUT_NETS = "no per-net test"
-
-_Measured = TypeVar("_Measured")
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,28 +92,3 @@ class Outcome:
 
     def __repr__(self) -> str:
         return f"<{self.name}: {self.verdict}>"
-
-
-def measure_job(job: Job, shelf: Shelf, placements: int) -> Outcome:
-    """A measurement that fails costs neither the others nor the other cores."""
-    errors: list[str] = []
-
-    def attempt(needed: object, measure: Callable[[], _Measured]) -> _Measured | None:
-        try:
-            return measure() if needed else None
-        except FobosError as error:
-            note(f"{job.name}: {error}")
-            errors.append(str(error))
-            return None
-
-    ttest = attempt(True, lambda: shelf.assessment(job, masks=True))
-    if ttest is None:
-        return Outcome(job, None, None, None, None, None, errors)
-    undecided = ttest.verdict != "leakage"
-    nets = attempt(job.locate_traces and (undecided or job.always_locate), lambda: shelf.nets(job))
-    control = attempt(job.control_traces and undecided, lambda: shelf.assessment(job, masks=False))
-    cost = attempt(job.cost, lambda: shelf.cost(job, placements))
-    power = attempt(job.power_traces, lambda: shelf.power(job))
-    outcome = Outcome(job, ttest, nets, control, cost, power, errors)
-    note(f"{job.name}: {outcome.verdict}")
-    return outcome

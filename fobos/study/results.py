@@ -1,11 +1,9 @@
-"""Running a plan, and what comes of it."""
+"""What a study finds for all its cores."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
-from fobos.study.outcome import Outcome, measure_job
+from fobos.study.outcome import Outcome
 from fobos.study.plan import Plan
-from fobos.study.shelf import Shelf
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,9 +38,3 @@ class Results:
             for outcome in self.outcomes
             if (partner := outcome.job.partner) and partner in by_name
         ]
-
-
-def run_plan(plan: Plan, folder: Path, afresh: bool) -> Results:
-    shelf = Shelf(folder, plan.description.seed, plan.keep_traces, afresh)
-    outcomes = [measure_job(job, shelf, plan.placements) for job in plan.jobs]
-    return Results(plan, shelf.seed, outcomes, shelf.measured)
