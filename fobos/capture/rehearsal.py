@@ -19,7 +19,8 @@ from fobos.threads import thread_count
 from fobos.vectors.randomness import sequence
 from fobos.vectors.source import Vectors, VectorSource
 from fobos.verify.known_answers import check_known_answers, known_answers
-from fobos.verify.timing import block_cost, find_phases
+from fobos.verify.phases import find_phases
+from fobos.verify.timing import block_cost
 
 _KEPT_REHEARSALS = 8
 _RECORDED_CYCLES = 2048

@@ -43,6 +43,12 @@ class Survey:
         """Known after the last cycle; 0 for a trace that had not finished by then."""
 
     @property
+    def counts(self) -> tuple[int, int]:
+        """The traces of the fixed class, and of the random one."""
+        fixed = int(self.is_fixed.sum())
+        return fixed, len(self.is_fixed) - fixed
+
+    @property
     def sizes(self) -> NDArray[np.int64]:
         """For each delay assignment, its traces in the fixed class and in both."""
         return np.array([(self.is_fixed[p.start : p.stop].sum(), len(p)) for p in self._parts])
