@@ -1,9 +1,10 @@
-"""Where the built-in data and the cache are."""
+"""Where the built-in data and the cache are, and the order of numbered files."""
 
 import difflib
 import os
+import re
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import platformdirs
 
@@ -22,6 +23,7 @@ _PATTERNS: dict[Kind, str] = {
     "notebook": "analysis/*.ipynb",
 }
 _MOST_NAMED = 12
+_MOST_NEAR = 4
 
 
 def cache_folder(topic: str) -> Path:
@@ -33,6 +35,11 @@ def cache_folder(topic: str) -> Path:
 def built_in_files(kind: Kind) -> dict[str, Path]:
     """By name, in order."""
     return dict(sorted((path.stem, path) for path in DATA.glob(_PATTERNS[kind])))
+
+
+def known_answer_files() -> dict[str, Path]:
+    """By the name of the cipher."""
+    return {path.stem: path for path in DATA.glob("vectors/known-answers/*.json")}
 
 
 def named_file(kind: Kind, name: str | Path) -> Path:
@@ -50,5 +57,14 @@ def hint(kind: Kind, name: str | Path) -> str:
     names = list(built_in_files(kind))
     if len(names) <= _MOST_NAMED:
         return f" ({', '.join(names)})"
-    near = difflib.get_close_matches(str(name).lower(), names, cutoff=0.65)
+    word = str(name).lower()
+    near = [one for one in names if word in one][:_MOST_NEAR]
+    near = near or difflib.get_close_matches(word, names, _MOST_NEAR, cutoff=0.65)
     return (f" (did you mean {', '.join(near)}?)" if near else "") + f"; see fobos list {kind}"
+
+
+def natural_order(path: Path) -> list[Any]:
+    """A key by which trace10 follows trace9, and v1-small.toml follows v1.toml."""
+    names = "\0".join([*path.parent.parts, path.stem, path.suffix]).lower()
+    parts = re.split(r"([0-9]+)", names)
+    return [[int(part) if place % 2 else part for place, part in enumerate(parts)], str(path)]

@@ -16,12 +16,13 @@ from fobos.paths import DATA, cache_folder
 RdiSource = Literal["prng", "fifo"]
 
 _HW = DATA / "hw"
+_BLOCK_RAM = _HW / "common" / "block_ram.v"
 _MESSAGE_BYTES = 4096  # of one share on pdi and on do, which holds the power recipe
 
 
 def controller_sources() -> list[Path]:
     """With the modules `control_fpga` and, inside it, `controller`."""
-    return [_HW / "common" / "block_ram.v", *sorted(_HW.glob("control/*.v"))]
+    return [_BLOCK_RAM, *sorted(_HW.glob("control/*.v"))]
 
 
 def dut_sources(core: Core, rdi: RdiSource) -> list[Path]:
@@ -52,9 +53,15 @@ def dut_sources(core: Core, rdi: RdiSource) -> list[Path]:
         wrapper_parameters=_assignments(wrapper),
         core_parameters=_assignments(parameters),
     )
-    top = cache_folder("tops") / hashlib.sha256(text.encode()).hexdigest()[:16] / "dut.v"
-    write_files({top: text.encode()})
-    return [*core.sources, _HW / "common" / "block_ram.v", *sorted(_HW.glob("wrapper/*.v")), top]
+    top = stored("dut.v", text)
+    return [*core.sources, _BLOCK_RAM, *sorted(_HW.glob("wrapper/*.v")), top]
+
+
+def stored(name: str, text: str) -> Path:
+    """Generated Verilog as a file in the cache, since the tools take only files."""
+    path = cache_folder("tops") / hashlib.sha256(text.encode()).hexdigest()[:16] / name
+    write_files({path: text.encode()})
+    return path
 
 
 def _assignments(parameters: Mapping[str, int]) -> str:

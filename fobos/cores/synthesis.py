@@ -18,6 +18,7 @@ from fobos.cores.yosys import run_yosys
 
 _Entry = dict[str, Any]
 
+GATES = "t:$_AND_ t:$_OR_ t:$_XOR_ t:$_NOT_ t:$_MUX_"
 _KEPT_NETLISTS = 6
 
 # No ABC, which would reorder XORs and cancel masks, and no `opt`, which would merge flip-flops.
@@ -28,7 +29,7 @@ _PASSES = (
     "proc; setattr -mod -unset keep_hierarchy; setattr -unset keep_hierarchy; flatten; "
     "delete t:$print t:$check; tribuf -logic; "
     "opt_expr; opt_muxtree; opt_reduce; wreduce; memory_collect; memory_map; techmap; "
-    "setundef -undriven -zero; opt_expr; opt_merge t:$_AND_ t:$_OR_ t:$_XOR_ t:$_NOT_ t:$_MUX_; "
+    f"setundef -undriven -zero; opt_expr; opt_merge {GATES}; "
     "opt_expr; delete t:$scopeinfo; opt_clean; "
     f"techmap -map {STORAGE_MAP} -map +/techmap.v"
 )
@@ -36,7 +37,7 @@ _PASSES = (
 
 def synthesize(sources: Sequence[Path], top: str, parameters: Mapping[str, int]) -> dict[str, Any]:
     """The flattened top module in Yosys's JSON form, with the user's own files in each `src`."""
-    module = _top_module(run_yosys(sources, top, parameters, _PASSES))
+    module = top_module(run_yosys(sources, top, parameters, _PASSES))
     relocate(module, make_copies(sources))
     return module
 
@@ -46,7 +47,7 @@ def netlist_of(sources: Sequence[Path], top: str, parameters: Mapping[str, int])
     design = run_yosys(sources, top, parameters, _PASSES)
 
     def read() -> bytes:
-        return read_netlist(_top_module(design, _without_details)).to_json()
+        return read_netlist(top_module(design, _without_details)).to_json()
 
     # Yosys's form takes 50 times as long to read as ours, and 2 kB of memory a gate.
     return _loaded(cached("gates", hashlib.sha256(design).digest() + _reader_version(), read))
@@ -65,6 +66,6 @@ def _without_details(entry: _Entry) -> _Entry:
     return {"type": entry["type"], "connections": entry["connections"]} if is_cell else entry
 
 
-def _top_module(design: bytes, on_entry: Callable[[_Entry], _Entry] | None = None) -> _Entry:
+def top_module(design: bytes, on_entry: Callable[[_Entry], _Entry] | None = None) -> _Entry:
     modules: dict[str, _Entry] = json.loads(design, object_hook=on_entry)["modules"]
     return next(module for module in modules.values() if "top" in module["attributes"])

@@ -1,7 +1,6 @@
 """Several sources as one, if they are of one measurement."""
 
 import math
-import re
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -10,17 +9,12 @@ from typing import Any
 import numpy as np
 
 from fobos.errors import InputError
+from fobos.paths import natural_order
 from fobos.store.blocks import fingerprint
 from fobos.store.doubts import fixed_values
 from fobos.store.source import Columns, Source
 
 _SAME = 1e-4  # relative: text files round their times
-
-
-def natural_order(path: Path) -> list[Any]:
-    """A key by which trace10 follows trace9."""
-    parts = re.split(r"([0-9]+)", str(path).lower())
-    return [[int(part) if place % 2 else part for place, part in enumerate(parts)], str(path)]
 
 
 def order_doubts(paths: Sequence[Path]) -> list[str]:

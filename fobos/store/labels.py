@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from fobos.ciphers import Bytes
 from fobos.errors import InputError
 from fobos.files import text_lines
+from fobos.paths import natural_order
 from fobos.store.annotations import SEPARATORS
-from fobos.store.joining import natural_order
 
 LABEL_NAMES = ("label", "labels", "class", "classes")
 _LABELS = {"fixed": 0, "random": 1, "false": 0, "true": 1}

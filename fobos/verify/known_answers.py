@@ -9,7 +9,7 @@ import numpy as np
 from fobos.ciphers import Bytes, Cipher
 from fobos.cores.description import Core
 from fobos.errors import InputError
-from fobos.paths import DATA
+from fobos.paths import known_answer_files
 from fobos.sim.simulator import Simulator
 from fobos.vectors.answer_files import read_answers
 from fobos.vectors.api_files import answer_file, is_vector_folder, keeps_key, read_messages
@@ -30,8 +30,7 @@ def known_answers(core: Core, path: Path | None = None) -> list[Case]:
     """Where plain strings are given, each is encrypted, decrypted, and tried with a wrong tag."""
     path = path or core.vectors
     if path is None:
-        built_in = {file.stem: file for file in DATA.glob("vectors/known-answers/*.json")}
-        path = built_in.get(core.cipher or "")
+        path = known_answer_files().get(core.cipher or "")
     if path is not None and not path.exists():
         raise InputError(f"{path} does not exist")
     if core.is_block_cipher:

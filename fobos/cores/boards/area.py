@@ -1,11 +1,11 @@
 """A core alone in the LUTs and flip-flops of a device family. docs/cost.md has the method."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
 from fobos.cores.description import Core
+from fobos.cores.synthesis import GATES, top_module
 from fobos.cores.yosys import run_yosys
 from fobos.errors import CoreError
 
@@ -60,7 +60,6 @@ _RAM_LUTS = {
     "TRELLIS_DPR16X4": 6,  # four hold the bits, and the write port takes the place of two more
 }
 _RAM_STYLES = "ram_style", "rom_style", "ram_block", "rom_block", "syn_ramstyle", "syn_romstyle"
-_GATES = "t:$_AND_ t:$_OR_ t:$_XOR_ t:$_NOT_ t:$_MUX_"
 
 
 def mapping_passes(family: Family) -> str:
@@ -78,7 +77,7 @@ def mapping_passes(family: Family) -> str:
             "opt_dff; opt_expr; opt_clean; opt_dff; opt_clean; memory_collect",
             "setattr " + " ".join(f"-unset {style}" for style in _RAM_STYLES),
             f"{fabric.ram}; memory_map; opt_expr; opt_dff; techmap; setundef -undriven -zero",
-            f"opt_expr; opt_clean; {fabric.storage}; opt_expr; opt_merge {_GATES}",
+            f"opt_expr; opt_clean; {fabric.storage}; opt_expr; opt_merge {GATES}",
             # A kept wire would cost a LUT even where no other LUT reads it.
             "setattr -set keep 1 t:$_*DFF*; setattr -unset keep w:*; opt_clean",
             f"{fabric.cover}; opt_clean -purge",
@@ -87,8 +86,7 @@ def mapping_passes(family: Family) -> str:
 
 
 def measure_area(core: Core, family: Family) -> Area:
-    modules = json.loads(_mapped(core, family))["modules"].values()
-    top = next(module for module in modules if "top" in module["attributes"])
+    top = top_module(_mapped(core, family))
     cells = Counter(cell["type"] for cell in top["cells"].values())
     ram_luts = sum(luts * cells.pop(kind, 0) for kind, luts in _RAM_LUTS.items())
     luts = cells.pop("$lut", 0) + ram_luts

@@ -11,11 +11,9 @@ from pydantic import Field
 
 from fobos.cores.boards.description import BOARDS, Board, Link, Port, Role
 from fobos.cores.description import Core
-from fobos.cores.gateware import RdiSource, controller_sources, dut_sources
+from fobos.cores.gateware import RdiSource, controller_sources, dut_sources, stored
 from fobos.errors import InputError
 from fobos.files import Record
-from fobos.outputs import write_files
-from fobos.paths import cache_folder
 
 Device = Literal["12f", "25f", "45f", "85f"]
 
@@ -59,7 +57,7 @@ def dut_design(core: Core, board: Board, settings: Settings) -> Design:
             "files under sources, or build only the controller with --role controller"
         )
     ports = board.ports("dut", settings.link)
-    top = _stored(_top("dut", board, settings.link))
+    top = stored(f"{TOP}.v", _top("dut", board, settings.link))
     # A core may use the wrapper's block_ram.
     sources = [*dict.fromkeys(dut_sources(core, settings.rdi)), top]
     mhz = settings.clock_mhz * _DUT_MARGIN
@@ -79,7 +77,7 @@ def controller_design(board: Board, settings: Settings) -> Design:
     texts = [source.read_text(encoding="utf-8") for source in sources]
     identity = repr((texts, top("0"), ports, board.part, settings.device))
     build_id = hashlib.sha256(identity.encode()).digest()[:8].hex()
-    sources.append(_stored(top(build_id)))
+    sources.append(stored(f"{TOP}.v", top(build_id)))
     oscillator = next(port for port in ports if port.name == "oscillator")
     speeds = board.oscillator_mhz, CONTROLLER_HZ / 1e6
     return Design("controller", board, ports, sources, oscillator, *speeds, build_id)
@@ -106,9 +104,3 @@ def _half_duplex(role: Role) -> str:
     file = "wrapper/half_duplex_dut.v" if role == "dut" else "control/half_duplex_control.v"
     text = (BOARDS.parent / file).read_text(encoding="utf-8")
     return re.split(r"^\);\n|\nendmodule", text, flags=re.MULTILINE)[1]
-
-
-def _stored(text: str) -> Path:
-    path = cache_folder("tops") / hashlib.sha256(text.encode()).hexdigest()[:16] / f"{TOP}.v"
-    write_files({path: text.encode()})
-    return path

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fobos.cores.boards.design import TOP
+from fobos.cores.synthesis import GATES
 from fobos.cores.yosys import run_yosys
 
 # The simulator's gates, covered with LUTs module by module. There is no ABC, which would reorder
@@ -15,7 +16,7 @@ _DUT_PASSES = (
     "opt A:fobos_array; memory -nomap A:fobos_array",
     "memory_libmap -lib +/lattice/brams_16kd.txt A:fobos_array",
     "techmap -map +/lattice/brams_map_16kd.v; memory_collect; memory_map; techmap",
-    "setundef -undriven -zero; opt_expr; opt_merge t:$_AND_ t:$_OR_ t:$_XOR_ t:$_NOT_ t:$_MUX_",
+    f"setundef -undriven -zero; opt_expr; opt_merge {GATES}",
     "opt_expr; opt_clean; dfflegalize -cell $_DFF_?_ 01 -cell $_DFFE_??_ 01 -cell $_DFF_?P?_ r",
     # A gate joins the LUT of its only reader, so each LUT's output is a net of the source.
     "techmap -map +/gate2lut.v -D LUT_WIDTH=4; opt_clean; opt_lut",

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from fobos.paths import natural_order
+
 _TOOL_FOLDERS = {"__pycache__", "node_modules", "obj_dir", "xeda_run"}
 _BENCH = re.compile(r"(^|[_.-])(tb|sim|tests?|test_?bench(es)?)($|[_.-])", re.IGNORECASE)
 _REPOSITORY_DEPTH = 3
@@ -29,12 +31,6 @@ def _walk(folder: Path, follow_links: bool) -> Iterator[Path]:
 def repository_around(folder: Path) -> Path | None:
     near = folder.parents[:_REPOSITORY_DEPTH] if not (folder / ".git").exists() else ()
     return next((parent for parent in near if (parent / ".git").exists()), None)
-
-
-def natural_order(path: Path) -> list[str]:
-    """v2 comes before v10, and v1 before v1_8bit."""
-    parts = [*path.parent.parts, path.stem, path.suffix]
-    return [re.sub(r"\d+", lambda number: number[0].zfill(9), part.lower()) for part in parts]
 
 
 def relative(path: Path, folder: Path) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fobos.errors import InputError
 from fobos.files import decoding
+from fobos.paths import natural_order
 from fobos.progress import progress
 from fobos.store.formats import (
     chipwhisperer,
@@ -22,7 +23,7 @@ from fobos.store.formats import (
     text,
     trs,
 )
-from fobos.store.joining import join, natural_order
+from fobos.store.joining import join
 from fobos.store.source import NoSuchChannel, Request, Source
 
 _HEAD_BYTES = 64

@@ -14,11 +14,12 @@ import numpy as np
 
 from fobos.errors import InputError
 from fobos.files import decoding, read_text
+from fobos.paths import natural_order
 from fobos.store.annotations import as_bytes
 from fobos.store.archives import members, unpack
 from fobos.store.formats import npy
 from fobos.store.info import Channel
-from fobos.store.joining import join, natural_order
+from fobos.store.joining import join
 from fobos.store.npy import NotNumbers, read_arrays
 from fobos.store.source import CIPHERTEXT, KEY, PLAINTEXT, Request, Source
 

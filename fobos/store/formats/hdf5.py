@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.errors import InputError
+from fobos.paths import natural_order
 from fobos.store.formats import datasets
 from fobos.store.hdf5 import check_storage
 from fobos.store.info import FORMAT, Channel
-from fobos.store.joining import natural_order
 from fobos.store.record import GROUP
 from fobos.store.source import Request, Source, choose_channel, rate_of
 
