@@ -127,9 +127,11 @@ def load_core(name: str | Path) -> Core:
     """A built-in name, a TOML file, or the folder of a core.toml."""
     if Path(name, "core.toml").is_file():
         name = Path(name, "core.toml")
-    elif Path(name).is_dir() and name not in built_in_files("core"):
-        raise InputError(f"{name} has no core.toml; fobos core init writes one")
+    elif Path(name).is_dir():
+        _refuse_bare_folder(name)
     path = named_file("core", name)
+    if path.suffix.lower() in SOURCE_SUFFIXES:
+        raise InputError(f"{path} is a source, not a core; give its folder to fobos core init")
     core = read_toml(path, Core, name=path.resolve().parent.name)
     files = [file for entry in core.sources for file in _matches(path.parent / entry)]
     sources = [_existing(file, f"{path}: sources") for file in files]
@@ -141,6 +143,15 @@ def load_core(name: str | Path) -> Core:
             )
     vectors = core.vectors and _existing(path.parent / core.vectors, f"{path}: vectors")
     return core.model_copy(update={"sources": sources, "vectors": vectors})
+
+
+def _refuse_bare_folder(name: str | Path) -> None:
+    """One with a built-in's name may hold its results. The user's sources must not get its pass."""
+    lack = f"{name} has no core.toml; fobos core init writes one"
+    if isinstance(name, Path) or name.lower() not in built_in_files("core"):
+        raise InputError(lack)
+    if any(path.suffix.lower() in SOURCE_SUFFIXES for path in Path(name).rglob("*")):
+        raise InputError(f"the folder {lack}. For the built-in core, give the folder another name")
 
 
 def _matches(entry: Path) -> list[Path]:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from fobos import CoreError
+from fobos.cores.description import load_core
 from fobos.cores.synthesis import netlist_of
 from tests.support import altered_core
 
@@ -36,6 +37,20 @@ def test_a_faulty_core_gives_no_run(cli, tmp_path, file, old, new, causes):
 
 def test_an_unknown_name_lists_the_built_in_cores(cli):
     cli("capture ascon -n 10 -o run.h5").refused("ascon-128, ascon-128-masked")
+
+
+@pytest.mark.parametrize("name", ["ascon-128-masked", "Ascon-128-Masked"])
+def test_a_built_in_core_is_not_taken_for_the_users_own_of_that_name(cli, name):
+    Path(name, "rtl").mkdir(parents=True)
+    Path(name, "report.html").touch()
+    assert load_core(name).name == "ascon-128-masked"
+    Path(name, "rtl/mine.VHD").touch()
+    cli("capture -n 10 -o run.h5", name).refused("fobos core init", "built-in")
+
+
+def test_a_source_file_is_not_a_core(cli):
+    Path("lwc.vhd").touch()
+    cli("core check lwc.vhd").refused("fobos core init")
 
 
 def test_synthesis_neither_cancels_masks_nor_merges_registers(tmp_path):
