@@ -26,7 +26,17 @@ from fobos.report.text import showable
 _MODULES = analyse, built_ins, campaigns, cores, lab, locate, runs, statistics, studies, verdicts
 
 
+class _Program(click.Group):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self.commands and args[0] in cores.core.commands:
+            ctx.fail(f"No such command {args[0]!r}. Did you mean 'core {args[0]}'?")
+        return super().resolve_command(ctx, args)
+
+
 @click.group(
+    cls=_Program,
     commands=[command for module in _MODULES for command in module.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

@@ -70,7 +70,8 @@ def demo(folder: Path, force: bool, as_json: bool) -> None:
     """Assess an unprotected and a masked core, with no board.
 
     Two Ascon cores go from Verilog to verdict, power estimate and report. The first run takes a
-    minute or two longer, to compile the synthesizer and the simulator.
+    minute or two longer, to compile the synthesizer and the simulator. The traces stay in DIR/runs,
+    for fobos ttest and the other analyses.
     """
     outcomes = fobos.demo(folder, force=force)
     results = [

@@ -54,7 +54,8 @@ def example(as_json: bool, **options: Any) -> None:
     It comes as a designer's own would, so fobos core init is the next step.
     """
     files = fobos.copy_example(**options)
-    output.show(as_json, {"files": files}, (f"Wrote {path}" for path in files))
+    following = f"Next: fobos core init {output.quoted(options['folder'])}"
+    output.show(as_json, {"files": files}, [*(f"Wrote {path}" for path in files), following])
 
 
 @command("fobos core list", name="list")
@@ -101,6 +102,8 @@ def check(as_json: bool, **options: Any) -> int:
         *(f"Right {when}: {n:,} of {total:,}" for when, n in result.passed_by_condition.items()),
         f"{result.passed:,} passed, {result.failed:,} failed{skipped}",
     ]
+    if result.failed and result.passed_by_condition["as given"] == total:
+        lines.append("It can still be captured and tested: that needs only the answers as given.")
     if options["vcd"] and result.failed:
         lines.append(f"Waveform: {options['vcd']}")
     values = {key: value for key, value in vars(result).items() if key != "first_failure"}
@@ -115,7 +118,8 @@ def check(as_json: bool, **options: Any) -> int:
 def cost(as_json: bool, **options: Any) -> None:
     """Measure a core's area, speed and use of randomness.
 
-    LUTs, flip-flops and the maximum frequency are those of a Lattice ECP5.
+    LUTs and flip-flops are counted for Spartan-6, Artix-7 and ECP5. The maximum frequency is that
+    of an ECP5.
     """
     from fobos.report.cost import cost_lines
 

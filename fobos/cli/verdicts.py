@@ -13,6 +13,7 @@ from fobos.cli import common, output
 from fobos.cli.command import VERDICT_STATUS, VERDICTS, command
 from fobos.cli.preprocessing import Steps, preprocessing_options
 from fobos.cli.values import Decorator
+from fobos.errors import InputError
 
 if TYPE_CHECKING:
     from fobos.analysis.assessment import Assessment
@@ -108,6 +109,8 @@ def ttest(
     one campaign are tested as one. A folder of fobos assess gives its verdict and report again.
     """
     first = runs[0]
+    if first.suffix.lower() == ".html":
+        raise InputError(f"{first} is a report, for a web browser; give the run file instead")
     usual = first / _FOLDER_REPORT if first.is_dir() else first.with_suffix(".html")
     outputs = _Outputs(common.chosen_report(report, no_report, usual), **options)
     outputs.check(runs, order)

@@ -40,6 +40,11 @@ def test_a_closed_pipe_is_not_mistaken_for_leakage(tmp_path):
     assert process.returncode == 2
 
 
+def test_a_report_is_not_a_run(cli):
+    Path("run.html").touch()
+    cli("ttest run.html").refused("is a report")
+
+
 def test_python_arguments_of_the_wrong_type_are_named():
     with pytest.raises(fobos.InputError, match="ttest: order"):
         fobos.ttest("run.h5", order="high")

@@ -108,6 +108,10 @@ def test_the_examples_parse(cli, name):
         command.make_context(name, words)
 
 
+def test_a_command_of_core_is_pointed_to(cli):
+    cli("check my-core").refused("Did you mean 'core check'?")
+
+
 def test_the_faults_that_help_names_exist():
     (option,) = (option for option in options("emulate") if option.name == "faults")
     named = re.search("such as (.*);", option.help)[1]

@@ -158,7 +158,8 @@ def test_without_a_design_file_it_keeps_to_one_variant_and_says_so(init):
     new = init(VARIANTS)
     assert set(new["settings"]["sources"]) == {"rtl/top.v", "rtl/v2/round.v", "rtl/v2/sbox.v"}
     assert new["settings"]["vectors"] == "KAT/v2"
-    assert "Chose rtl/v2/round.v over rtl/v10/round.v" in new["choices"][0]
+    sources, _vectors = new["choices"]
+    assert "Chose rtl/v2/round.v over rtl/v10/round.v, and likewise 1 more" in sources
 
 
 @pytest.mark.parametrize(
@@ -190,6 +191,12 @@ def test_a_dead_paths_folder_counts_for_more_than_its_name(init):
 def test_sources_above_the_folder(init, clue):
     files = {"../api/top.v": verilog(body="round r (.a(clk));"), "round.v": part("round")}
     assert init(files | clue)["settings"]["sources"] == ["round.v", "../api/top.v"]
+
+
+@pytest.mark.parametrize(("top", "vectors"), [("../api/top.v", "../KAT"), ("top.v", None)])
+def test_vectors_above_the_folder_go_with_sources_from_there(init, top, vectors):
+    files = {top: verilog(body="round r (.a(clk));"), "round.v": part("round"), "../.git/HEAD": ""}
+    assert init(files | streams("../KAT"))["settings"].get("vectors") == vectors
 
 
 def test_top_prefers_the_one_that_is_whole(init):

@@ -64,6 +64,7 @@ def test_a_failure_says_where_and_when(cli, tmp_path, old, new, failure):
     edit(core / "toy.v", old, new)
     result = cli("core check --json", core)
     assert result.status == 1 and re.search(failure, result.json["failures"][0])
+    assert ("can still be captured" in cli("core check", core).out) == ("random" in failure)
 
 
 def test_a_core_that_ends_an_empty_message_only_when_more_comes_passes_with_a_note(cli, tmp_path):

@@ -102,6 +102,6 @@ class Board(Record):
 
 def load_board(name: str) -> Board:
     boards = {path.stem: path for path in BOARDS.glob("*.toml")}
-    if name not in boards:
+    if (path := boards.get(name.lower())) is None:
         raise InputError(f"there is no board {name!r}; there is {', '.join(sorted(boards))}")
-    return read_toml(boards[name], Board, name=name)
+    return read_toml(path, Board, name=path.stem)

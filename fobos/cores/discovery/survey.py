@@ -9,10 +9,10 @@ from fobos.cores.discovery.draft import Draft
 from fobos.cores.discovery.hints import Hints, find_designs, read_hints
 from fobos.cores.discovery.selection import Selection, select
 from fobos.cores.discovery.shape import Evidence, describe_buses, describe_reset
-from fobos.cores.discovery.tree import files_under, relative
+from fobos.cores.discovery.tree import files_under, relative, repository_around
 from fobos.cores.synthesis import netlist_of
 from fobos.errors import FobosError, InputError
-from fobos.paths import DATA
+from fobos.paths import known_answer_files
 
 _API_INPUTS = "rst", "pdi_data", "pdi_valid", "sdi_data", "sdi_valid", "do_ready"
 _LISTED = 4  # alternatives in one sentence
@@ -29,6 +29,11 @@ def survey(folder: Path, design: Path | None, top: str | None) -> Draft:
 
     sources = [source.path for source in selection.sources]
     answers = find_answers(files, folder, hints, sources, ports.get("pdi_data"))
+    # A core that takes sources from its repository is a part of it, and so are its vectors.
+    borrows = any(folder not in path.parents for path in sources)
+    if not answers and borrows and (repository := repository_around(folder)):
+        around = files_under(repository)
+        answers = find_answers(around, folder, hints, sources, ports.get("pdi_data"))
     _describe_answers(draft, folder, hints, answers)
     evidence = Evidence(selection, hints, answers[0] if answers else None, ports)
     describe_buses(draft, evidence)
@@ -70,11 +75,13 @@ def _describe_sources(draft: Draft, folder: Path, selection: Selection) -> None:
     if selection.other_tops:
         others = _some(selection.other_tops)
         draft.choices.append(f"Chose the top {selection.top}. Use --top for {others}.")
-    for path, rivals in selection.passed_over.items():
-        others = _some(relative(rival, folder) for rival in rivals)
+    for home in dict.fromkeys(path.parent for path in selection.passed_over):
+        first, *rest = (path for path in selection.passed_over if path.parent == home)
+        others = _some(relative(rival, folder) for rival in selection.passed_over[first])
+        likewise = f", and likewise {len(rest)} more in that folder" if rest else ""
         draft.choices.append(
-            f"Chose {relative(path, folder)} over {others}. To change that, edit `sources` or "
-            "use --design."
+            f"Chose {relative(first, folder)} over {others}{likewise}. To change that, edit "
+            "`sources` or use --design."
         )
 
 
@@ -93,7 +100,11 @@ def _input_ports(draft: Draft, selection: Selection) -> dict[str, int]:
         netlist = netlist_of(sources, selection.top, draft.values.get("parameters", {}))
     except FobosError as error:
         draft.synthesis_error = str(error)
-        draft.doubt("width", "synthesis failed, so it and `shares` do not come from the ports")
+        draft.doubt(
+            "width",
+            "synthesis failed, so it, `shares` and `random_bits` do not come from the ports; once "
+            "the cause is mended, fobos core init --force reads them there",
+        )
         # Only now: a unit in a branch that is not generated may well be absent.
         if selection.missing:
             draft.doubt("sources", f"found no file for {_some(sorted(selection.missing))}")
@@ -128,6 +139,5 @@ def _describe_answers(draft: Draft, folder: Path, hints: Hints, answers: list[An
 
 def _built_in_cipher(algorithm: str) -> str | None:
     """Design files use SUPERCOP's names, such as ascon128v12."""
-    names = (path.stem for path in DATA.glob("vectors/known-answers/*.json"))
     bare = re.sub(r"v\d+$|[^a-z0-9]", "", algorithm.lower())
-    return next((name for name in names if name.replace("-", "") == bare), None)
+    return next((name for name in known_answer_files() if name.replace("-", "") == bare), None)
