@@ -70,8 +70,9 @@ class Port:
         try:
             yield
         except (OSError, ValueError) as error:
-            if getattr(error, "errno", None) == errno.EACCES:
-                remedy = _FORBIDDEN
+            code = getattr(error, "errno", None)
+            cause = "there is no such device" if code == errno.ENOENT else error
+            remedy = _FORBIDDEN if code == errno.EACCES else remedy
             raise TransientError(
-                f"the serial port {self.name} {what} ({error}); {remedy}"
+                f"the serial port {self.name} {what} ({cause}); {remedy}"
             ) from None

@@ -127,7 +127,7 @@ def test_a_prepared_batch_runs_only_if_it_is_the_one_asked_for(prepared, other, 
 
 
 def test_a_missing_or_forbidden_port_says_what_to_do(tmp_path, monkeypatch):
-    with pytest.raises(LabError, match=r"ttyUSB9 cannot be opened.*list_ports.*VCP driver"):
+    with pytest.raises(LabError, match=r"ttyUSB9 .*no such device.*list_ports.*VCP driver"):
         Port(str(tmp_path / "ttyUSB9"), 9600)
 
     def forbid(*_, **__):

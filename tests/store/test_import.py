@@ -71,6 +71,8 @@ def test_what_lies_above_or_inside_a_capture_points_to_it(cli):
     for folder in capture.parents[:3]:
         cli("import -o run.h5", folder).refused(f"such as {capture}")
     assert "import its folder" in cli("import -o run.h5", capture / "powerTraces.npy").out
+    (capture / "powerTraces.npy").unlink()
+    cli("import -o other.h5", capture).refused("vectors, but no powerTraces.npy")
 
 
 def test_ragged_traces_get_a_stated_crop(cli):

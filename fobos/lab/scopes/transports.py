@@ -21,6 +21,10 @@ _VICP_ADDRESS = re.compile(r"VICP\d*::([^:,]+)(?:,(\d+))?(?:::INSTR)?", re.IGNOR
 _VICP_PORT = 1861
 _VICP_HEADER = struct.Struct(">BBBxI")  # flags, version, sequence number, length
 _VICP_DATA, _VICP_SERVICE_REQUEST, _VICP_END = 0x80, 0x08, 0x01
+_CAUSES = {
+    "VI_ERROR_TMO": "timed out, or the connection was lost",
+    "VI_ERROR_INV_RSRC_NAME": "that is not a VISA address",
+}
 
 
 class Reply(Protocol):
@@ -144,6 +148,5 @@ def _failures() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # VISA backends raise anything, down to a bare Exception
-        timed_out = getattr(error, "abbreviation", None) == "VI_ERROR_TMO"
-        cause = "timed out, or the connection was lost" if timed_out else str(error)
+        cause = _CAUSES.get(getattr(error, "abbreviation", ""), str(error))
         raise TransientError(" ".join(cause.split()) or type(error).__name__) from None

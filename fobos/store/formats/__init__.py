@@ -107,9 +107,8 @@ def _read_files(folder: Path, request: Request) -> Source:
     # Text beside other files is notes or labels.
     if others := [file for file in files if file.suffix.lower() != ".txt"]:
         files = others
-    elif captures := fobos_folder.captures_below(folder):
-        example = min(captures, key=natural_order)
-        raise InputError(f"{folder} holds FOBOS captures; name those to import, such as {example}")
+    else:
+        fobos_folder.refuse_other_folder(folder)
     if not files:
         raise InputError(
             f"{folder} holds no traces: no powerTraces.npy, no ChipWhisperer project "

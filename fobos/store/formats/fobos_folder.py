@@ -28,10 +28,13 @@ def traces_file(folder: Path) -> Path | None:
     return _first_file(folder, _TRACES)
 
 
-def captures_below(folder: Path) -> list[Path]:
-    """Of a workspace, a project, or a project's folder of captures."""
+def refuse_other_folder(folder: Path) -> None:
+    """A workspace, a project or a folder of vectors, whose text would pass for bad traces."""
     inner = (found for place in ("*", "capture/*", "*/capture/*") for found in folder.glob(place))
-    return [capture for capture in inner if traces_file(capture)]
+    if first := min(filter(traces_file, inner), default=None):
+        raise InputError(f"{folder} holds FOBOS captures; name those to import, such as {first}")
+    if (folder / _VECTORS[0]).is_file():
+        raise InputError(f"{folder} holds FOBOS's vectors, but no {_TRACES[0]}")
 
 
 def read(path: Path, request: Request) -> Source:

@@ -79,7 +79,7 @@ def test_a_closed_or_silent_port_is_one_error(form):
 
 
 def test_what_is_not_an_address_or_a_library_is_one_error():
-    refusal("nonsense")
+    assert "not a VISA address" in refusal("nonsense")
     with serve_scope("keysight") as emulated:
         for library in "@nothing", "/nowhere/libvisa.so":
             message = refusal(emulated.address, visa_library=library)
