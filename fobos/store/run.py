@@ -143,11 +143,6 @@ class Run:
         """The number that each trace had before any was left out. They rise."""
         return self.columns.get(RECORDED_ROWS, counting(len(self)))
 
-    @property
-    def recorded_rows(self) -> NDArray[np.int64]:
-        """All of `row_numbers`. Like `labels` it takes memory for each trace; `columns` do not."""
-        return self.row_numbers[:]
-
     @functools.cached_property
     def labels(self) -> NDArray[np.uint8] | None:
         """0 for the fixed class and 1 for the random one."""

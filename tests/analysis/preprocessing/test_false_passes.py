@@ -90,7 +90,7 @@ def test_outliers_are_counted_and_must_be_few_and_of_both_classes(
     traces[rows[1::2]] *= 2
     run = imported(tmp_path, traces, LABELS)
     with fobos.open(run) as opened:
-        assert set(range(COUNT)) - set(opened.drop_outliers().recorded_rows) == set(rows)
+        assert set(range(COUNT)) - set(opened.drop_outliers().row_numbers[:]) == set(rows)
     found = judged(cli, run, "--drop-outliers")
     assert found[0] == verdict and words in found[1]
 

@@ -77,7 +77,7 @@ def test_a_saved_view_is_the_view_and_knows_its_history(run, tmp_path):
     for name, rows in columns(saved.path).items():
         np.testing.assert_array_equal(rows, view.columns[name][:], strict=True)
     with fobos.open(saved.path) as again:
-        assert (again[2:].recorded_rows[0], again[:, 7:].info.recorded_sample(0)) == (7, 27)
+        assert (again[2:].row_numbers[0], again[:, 7:].info.recorded_sample(0)) == (7, 27)
     with pytest.raises(fobos.InputError, match="exists"):
         view.save(saved.path)
     with pytest.raises(fobos.InputError, match="the run itself"):
