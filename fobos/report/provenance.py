@@ -72,6 +72,8 @@ def _channel(channel: Channel) -> str:
     if "limits" in known:
         ends = (f"{end:g}" if abs(end) < _FLOAT_END else "unknown" for end in known["limits"])
         known["limits"] = " to ".join(ends)
+        if known["limits"] == "unknown to unknown":
+            del known["limits"]
     return _listed(known)
 
 

@@ -52,6 +52,11 @@ def test_a_result_without_a_verdict_also_says_that_its_lab_was_emulated(tmp_path
     assert "emulated" not in repr(fobos.snr(imported(tmp_path, np.eye(40), LABELS)))
 
 
+def test_limits_are_shown_only_if_known(tmp_path):
+    assert "limits =" not in repr(fobos.info(imported(tmp_path, np.eye(4), name="floats")))
+    assert "limits = -1 to 2" in repr(fobos.info(imported(tmp_path, np.eye(4), adc_range=(-1, 2))))
+
+
 def test_phases_follow_each_other_to_the_last_output(cli):
     cli("capture ascon-128 -n 10 -o run.h5")
     with fobos.open("run.h5") as run:
