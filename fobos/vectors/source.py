@@ -58,6 +58,11 @@ def _check_possible(core: Core, recipe: Recipe, operation: Operation) -> None:
         )
     if operation.kind == "hash" and core.model.hash is None:
         raise InputError(f"recipe {recipe.name} hashes, but no vector of {core.name} does")
+    if operation.kind != "hash" and not core.model.key_bytes:
+        raise InputError(
+            f"{core.name}'s vectors have no encryption or decryption to give the sizes of key and "
+            "tag; set `vectors` to some that do, or use a recipe that only hashes"
+        )
     if operation.kind == "decrypt" and core.checked_against == "nothing":
         raise InputError(
             f"{core.name} has neither sources nor a model to give a right tag; use --recipe blind"

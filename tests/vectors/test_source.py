@@ -10,6 +10,7 @@ from fobos.cores.description import load_core
 from fobos.vectors.recipe import load_recipe
 from fobos.vectors.sharing import unshare
 from fobos.vectors.source import VectorSource
+from tests.verify.toy import segment, toy_core
 
 CORE = load_core("ascon-128-masked")
 ENCRYPT = '\n[[operations]]\nkind = "encrypt"\n'
@@ -110,6 +111,16 @@ def test_a_recipe_whose_classes_are_alike_cannot_pass(cli):
 )
 def test_a_bad_recipe_is_named(cli, tmp_path, text, cause):
     cli("vectors ascon-128 -n 5 -o out --recipe", own_recipe(tmp_path, text)).refused(cause)
+
+
+def test_vectors_of_hashes_alone_serve_only_a_recipe_that_hashes(cli, tmp_path):
+    core = toy_core(tmp_path)
+    (core / "KAT/pdi.txt").write_text("INS = 80000000\n" + segment(7, 7, b"a"))
+    (core / "KAT/sdi.txt").write_text("###EOF\n")
+    (core / "KAT/do.txt").write_text(segment(9, 3, bytes([1 ^ ord("a")])) + "STT = E0000000\n")
+    cli("capture -n 5 -o run.h5", core).refused("no encryption or decryption")
+    recipe = own_recipe(tmp_path, "data.bytes = 3" + ENCRYPT.replace("encrypt", "hash"))
+    assert cli("capture -n 5 -o run.h5", core, "--recipe", recipe).status == 0
 
 
 def test_fobos_files_hold_the_vectors_of_a_capture(cli):
