@@ -20,10 +20,11 @@ _PLURALS = {
 _NEXT = {
     "core": "fobos core check {}",
     "recipe": "fobos capture ascon-128 --recipe {} -n 2000 -o run.h5",
-    "bench": "fobos capture ascon-128 --bench {} -n 2000 -o run.h5",
+    "bench": "fobos doctor --bench {}",
     "study": "fobos study {} -o results",
     "notebook": "jupyter lab {}",
 }
+_SIMULATE = "fobos capture ascon-128 --bench {} -n 2000 -o run.h5"  # a simulation needs no doctor
 
 
 class _Kinds(click.Choice[str]):
@@ -70,7 +71,8 @@ def copy(as_json: bool, **options: Any) -> None:
     """
     made = fobos.copy_built_in(**options)
     count = f", with {len(made.files)} files" if len(made.files) > 1 else ""
-    use = _NEXT[options["kind"]].format(output.quoted(made.path))
+    is_virtual = (options["kind"], options["name"].lower()) == ("bench", "virtual")
+    use = (_SIMULATE if is_virtual else _NEXT[options["kind"]]).format(output.quoted(made.path))
     output.show(as_json, vars(made), [f"Wrote {made.path}{count}", f"Edit it, and then: {use}"])
 
 

@@ -102,7 +102,7 @@ def check(as_json: bool, **options: Any) -> int:
         *(f"Right {when}: {n:,} of {total:,}" for when, n in result.passed_by_condition.items()),
         f"{result.passed:,} passed, {result.failed:,} failed{skipped}",
     ]
-    if result.failed and result.passed_by_condition["as given"] == total:
+    if result.failed and result.is_right_as_given:
         lines.append("It can still be captured and tested: that needs only the answers as given.")
     if options["vcd"] and result.failed:
         lines.append(f"Waveform: {options['vcd']}")

@@ -14,6 +14,7 @@ from fobos.cli.command import VERDICT_STATUS, VERDICTS, command
 from fobos.cli.preprocessing import Steps, preprocessing_options
 from fobos.cli.values import Decorator
 from fobos.errors import InputError
+from fobos.report.files import FORMATS
 
 if TYPE_CHECKING:
     from fobos.analysis.assessment import Assessment
@@ -33,7 +34,7 @@ def _output_options(usual_report: str) -> Decorator:
         ),
         click.option(
             "--figure-format",
-            type=common.choice("png", "pdf", "svg"),
+            type=common.choice(*FORMATS),
             default="png",
             help="Of those files.",
         ),

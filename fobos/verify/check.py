@@ -7,8 +7,9 @@ from fobos.sim.simulator import Simulator
 from fobos.verify.known_answers import Case, supported
 from fobos.verify.scripts import Trial, explain, try_scripts
 
+_AS_GIVEN = "as given"
 _CONDITIONS = {
-    "as given": {},
+    _AS_GIVEN: {},
     "under random stalls": {"stalls": True},
     "from a random power-up state": {"scrambled": True},
 }
@@ -23,11 +24,17 @@ class Check:
     skipped: int
     """Hash cases, for a core that has no hash."""
     passed_by_condition: dict[str, int]
+    """If no case is right as given, no other condition is tried."""
     followed: list[str]
     """Those that end only when another message follows."""
     failures: list[str]
     """The first few."""
     first_failure: Trial | None
+
+    @property
+    def is_right_as_given(self) -> bool:
+        """Which is all that a capture needs."""
+        return self.passed_by_condition[_AS_GIVEN] == self.passed + self.failed
 
 
 def check_cases(simulator: Simulator, cases: list[Case]) -> Check:
@@ -37,19 +44,19 @@ def check_cases(simulator: Simulator, cases: list[Case]) -> Check:
     failed: dict[int, tuple[str, Trial]] = {}
     plain = {script.name for case in runnable for script in case.scripts}
     passed, followed = {}, set()
-    with progress("Checking", len(_CONDITIONS)) as reached:
-        for done, (condition, options) in enumerate(_CONDITIONS.items(), start=1):
-            trials = try_scripts(simulator, scripts, **options)
-            wrong = [pair for pair in zip(owners, trials, strict=True) if not pair[1].passed]
-            for owner, trial in wrong:
-                failed.setdefault(owner, (condition, trial))
-            passed[condition] = len(runnable) - len({owner for owner, _ in wrong})
-            followed |= {
-                trial.script.name
-                for trial in trials
-                if trial.followed and not options and trial.script.name in plain
-            }
-            reached(done)
+    with progress(f"Checking {simulator.core.name}", len(_CONDITIONS) * len(scripts)) as reached:
+        for done, (condition, options) in enumerate(_CONDITIONS.items()):
+            wrong = set()
+            for index, trial in enumerate(try_scripts(simulator, scripts, **options)):
+                if not trial.passed:
+                    wrong.add(owners[index])
+                    failed.setdefault(owners[index], (condition, trial))
+                if trial.followed and not options and trial.script.name in plain:
+                    followed.add(trial.script.name)
+                reached(done * len(scripts) + index + 1)
+            passed[condition] = len(runnable) - len(wrong)
+            if not passed[_AS_GIVEN]:  # the rest would tell no more, and hung cases are slow
+                break
     first = list(failed.values())[:_EXPLAINED]
     return Check(
         passed=len(runnable) - len(failed),

@@ -1,7 +1,6 @@
 """Runs different sequences of messages side by side, one in each lane of the simulator."""
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from fobos.cores.description import BUSES, Bus, Core
 from fobos.errors import CoreError
 from fobos.sim.lanes import LANES
 from fobos.sim.simulator import Simulator, Stimulus
-from fobos.threads import map_on_threads
+from fobos.threads import map_on_threads, thread_count
 from fobos.vectors.protocol import Message
 from fobos.vectors.randomness import Randomness
 from fobos.vectors.sharing import first_difference, share_inputs
@@ -48,34 +47,39 @@ def shared_inputs(streams: dict[Bus, Stream], core: Core, index: int) -> tuple[B
 
 def try_scripts(
     simulator: Simulator, scripts: Sequence[Script], stalls: bool = False, scrambled: bool = False
-) -> list[Trial]:
-    block = functools.partial(_try_block, simulator, stalls=stalls, scrambled=scrambled)
+) -> Iterator[Trial]:
+    """A block for each thread at a time: one that hangs is slow, and the caller may stop there."""
 
-    def run(some: Sequence[Script]) -> list[Trial]:
-        parts = [some[first : first + LANES] for first in range(0, len(some), LANES)]
-        return [trial for trials in map_on_threads(block, parts) for trial in trials]
+    def block(some: Sequence[Script]) -> list[Trial]:
+        trials = _try_block(simulator, some, stalls, scrambled)
+        hung = {
+            lane: Script(script.name, [*script.messages, script.follower])
+            for lane, script in enumerate(some)
+            if script.follower and not trials[lane].busy_cycles
+        }
+        again = _try_block(simulator, [*hung.values()], stalls, scrambled) if hung else []
+        for lane, trial in zip(hung, again, strict=True):
+            if trial.passed:
+                trials[lane] = replace(trial, followed=True)
+        return trials
 
-    trials = run(scripts)
-    hung = {
-        index: Script(script.name, [*script.messages, script.follower])
-        for index, script in enumerate(scripts)
-        if script.follower and not trials[index].busy_cycles
-    }
-    for index, trial in zip(hung, run([*hung.values()]), strict=True):
-        if trial.passed:
-            trials[index] = replace(trial, followed=True)
-    return trials
+    blocks = [scripts[first : first + LANES] for first in range(0, len(scripts), LANES)]
+    threads = thread_count()
+    for first in range(0, len(blocks), threads):
+        for trials in map_on_threads(block, blocks[first : first + threads]):
+            yield from trials
 
 
 def run_scripts(
     simulator: Simulator, scripts: Sequence[Script], stalls: bool = False
 ) -> list[Trial]:
     """Raises unless every output word is right."""
-    trials = try_scripts(simulator, scripts, stalls)
-    for trial in trials:
+    trials = []
+    for trial in try_scripts(simulator, scripts, stalls):
         if not trial.passed:
             cause = explain(simulator, trial)
             raise CoreError(f"{simulator.core.name} fails {trial.script.name}: {cause}")
+        trials.append(trial)
     return trials
 
 
@@ -89,7 +93,10 @@ def explain(simulator: Simulator, trial: Trial) -> str:
     if response.stuck:
         last = max(int(moved.max(initial=-1)) for moved in response.moved_at.values())
         owed = trial.expected.describe(int((cycles >= 0).sum()))
-        return f"it hangs after cycle {last}, owing {owed}: {'; '.join(response.stuck)}"
+        causes = [*response.stuck]
+        if undriven := ", ".join(simulator.undriven):  # such as the FIFO of a two-pass core
+            causes.append(f"fobos drives only the API, and holds {undriven} at 0")
+        return f"it hangs after cycle {last}, owing {owed}: {'; '.join(causes)}"
     return "it puts more words on do than the API allows"
 
 

@@ -199,6 +199,13 @@ def test_vectors_above_the_folder_go_with_sources_from_there(init, top, vectors)
     assert init(files | streams("../KAT"))["settings"].get("vectors") == vectors
 
 
+def test_vectors_with_keys_go_before_hashes_and_the_full_set_before_timing(init):
+    files = {"top.v": verilog()} | streams("KAT/basic_hash")
+    for name in "timing", "verification":
+        files |= streams(f"KAT/{name}") | {f"KAT/{name}/sdi.txt": "HDR = C7000001\nDAT = 00\n"}
+        assert init(files, "--force")["settings"]["vectors"] == f"KAT/{name}"
+
+
 def test_top_prefers_the_one_that_is_whole(init):
     files = {
         "lwc.v": verilog("LWC"),
@@ -288,6 +295,7 @@ def test_known_answers(init, files, key, value):
     [
         (verilog(), {"vectors"}),
         (verilog("LWC_SCA", 64, rdi=9), {"vectors", "shares"}),
+        (verilog().replace("clk, rst", "clk, rst, fdi_data"), {"vectors", "top"}),
         ("module blinker (input clk); endmodule", {"vectors", "top"}),
     ],
 )

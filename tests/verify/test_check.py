@@ -67,6 +67,16 @@ def test_a_failure_says_where_and_when(cli, tmp_path, old, new, failure):
     assert ("can still be captured" in cli("core check", core).out) == ("random" in failure)
 
 
+def test_a_hang_names_the_inputs_that_nothing_drives(cli, tmp_path):
+    core = toy_core(tmp_path)
+    edit(core / "toy.v", "input CLK,", "input CLK, input FDI_VALID,")
+    edit(core / "toy.v", "default: if (DO_READY)", "default: if (DO_READY && FDI_VALID)")
+    edit(core / "toy.v", "DO_VALID = ", "DO_VALID = FDI_VALID && ")
+    result = cli("core check --json", core).json
+    assert "holds fdi_valid at 0" in result["failures"][0]
+    assert result["passed_by_condition"] == {"as given": 0}
+
+
 def test_a_core_that_ends_an_empty_message_only_when_more_comes_passes_with_a_note(cli, tmp_path):
     core = toy_core(tmp_path)
     waits = "(state != TAG_HEADER || kind != 4 || left != 0 || PDI_VALID)"

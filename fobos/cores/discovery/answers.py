@@ -1,13 +1,14 @@
 """Finding the known answers that belong to the chosen variant of a core."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fobos.cores.discovery.hints import Hints
 from fobos.cores.discovery.tree import lenient_text, relative
 
 _STREAMS = {"pdi.txt", "sdi.txt", "do.txt"}
+_KEY = re.compile(r"(?im)^\s*DAT\s*=")
 _OPENING = 8192  # characters; enough for the comment that lists the generator's settings
 
 
@@ -18,6 +19,7 @@ class Answers:
     """Of one share of pdi and of sdi, as the vectors were made."""
     shares: int | None = None
     sequential: bool = False
+    only_hashes: bool = False
 
 
 def find_answers(
@@ -32,11 +34,13 @@ def find_answers(
         parts = set(relative(answers.path, folder).split("/"))
         name = answers.path.name.lower()
         return (
+            answers.only_hashes,
             answers.path not in hints.vector_folders,
             not (design == name or design.endswith((f"_{name}", f"-{name}"))),
             -len(parts & variants - {"."}),
             answers.widths is not None and answers.widths[0] != width,
             not any("kat" in part.lower() for part in parts),
+            "verif" not in name,  # the LWC API's name for the full set, beside those for timing
         )
 
     found = (path.parent for path in files if path.name.lower() == "pdi.txt")
@@ -65,8 +69,9 @@ def _has_cases(path: Path) -> bool:
 def _read_streams(place: Path, files: dict[str, Path]) -> Answers:
     io = re.search(r"(?i)io \(W, ?S?W\)\s*-\s*[\[(](\d+),\s*(\d+)", _opening(files["pdi.txt"]))
     widths = (int(io[1]), int(io[2])) if io else None
+    answers = Answers(place, widths, only_hashes=not _KEY.search(lenient_text(files["sdi.txt"])))
     if sequential := files.get("sharedpdi.txt"):
         count = re.search(r"NUM\s*=\s*(\d+)", lenient_text(sequential))
-        return Answers(place, widths, int(count[1]) if count else None, sequential=True)
+        return replace(answers, shares=int(count[1]) if count else None, sequential=True)
     counts = re.findall(r"pdi_shared_(\d+)\.txt", " ".join(files))
-    return Answers(place, widths, int(counts[0]) if len(counts) == 1 else None)
+    return replace(answers, shares=int(counts[0]) if len(counts) == 1 else None)

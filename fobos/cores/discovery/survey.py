@@ -112,6 +112,8 @@ def _input_ports(draft: Draft, selection: Selection) -> dict[str, int]:
     absent = [name for name in _API_INPUTS if name not in netlist.inputs]
     if absent and selection.has_api:
         draft.doubt("top", f"{selection.top} lacks the API's input {_some(absent)}")
+    if "fdi_data" in netlist.inputs:
+        draft.doubt("top", "fdi_data is a port of a two-pass core, and those are not supported")
     return {name: len(nets) for name, nets in netlist.inputs.items()}
 
 
