@@ -296,6 +296,7 @@ def test_known_answers(init, files, key, value):
         (verilog(), {"vectors"}),
         (verilog("LWC_SCA", 64, rdi=9), {"vectors", "shares"}),
         (verilog().replace("clk, rst", "clk, rst, fdi_data"), {"vectors", "top"}),
+        (verilog(rdi=9), {"vectors", "shares"}),
         ("module blinker (input clk); endmodule", {"vectors", "top"}),
     ],
 )

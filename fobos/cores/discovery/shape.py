@@ -67,7 +67,9 @@ def describe_buses(draft: Draft, evidence: Evidence) -> None:
 
     width, shares = _split(port, stated, counts, sequential) if masked else (port or stated, 1)
     draft.values |= {"width": width, "shares": shares}
-    if masked and shares not in counts and (shares == 1 or not evidence.stated_width("pdi")):
+    if sequential and not counts:
+        draft.doubt("shares", "nothing states how many transfers one word takes on pdi")
+    elif masked and shares not in counts and (shares == 1 or not evidence.stated_width("pdi")):
         draft.doubt("shares", "nothing states the number of shares, or the width of one")
     elif not masked and top != "aead" and width > max(stated, _LWC_WIDTH):
         draft.doubt("shares", f"pdi_data has {width} bits, which may be several shares")

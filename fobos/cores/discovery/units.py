@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fobos.cores.discovery.tree import lenient_text
+from fobos.cores.languages.copies import VHDL_PROSE
 
-_VHDL_NOISE = re.compile(r"""'"'|"[^"\n]*"|--[^\n]*|/\*.*?\*/""", re.DOTALL)
 _VERILOG_NOISE = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _VERILOG_KEYWORDS = {"begin", "end", "else", "generate", "endgenerate", "module", "interface"}
 
@@ -44,7 +44,7 @@ def read_source(path: Path) -> Source:
 
 
 def _vhdl(path: Path) -> Source:
-    text = _VHDL_NOISE.sub(" ", lenient_text(path))
+    text = re.sub(VHDL_PROSE, " ", lenient_text(path))
     source = Source(path, code := text.lower())
     for name, ports in re.findall(r"(?is)\bentity\s+(\w+)\s+is\b(.*?)\bend\b", text):
         source.modules[name.lower()] = name
