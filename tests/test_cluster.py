@@ -16,7 +16,7 @@ from fobos.analysis.evidence import Evidence
 from fobos.store.writer import RunWriter
 from fobos.verify.locate import survey
 from tests.study.toys import study, toy
-from tests.support import ROOT, assert_same_columns, cluster
+from tests.support import ROOT, assert_same_columns, cluster, imported
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("small_batches")]
 
@@ -147,6 +147,23 @@ def test_a_worker_of_another_version_and_a_lost_scheduler_are_named(cli, monkeyp
         stopped = cli(capture)
         stopped.refused("lost the scheduler")
         assert f"keeps {fobos.info('run.h5').traces:,} of 100,000" in stopped.err
+
+
+def test_a_worker_or_scheduler_that_cannot_load_a_job_is_named(cli, tmp_path, monkeypatch):
+    (tmp_path / "none").mkdir()
+    (tmp_path / "none/fobos.py").touch()
+    run = imported(tmp_path, np.eye(20), np.arange(20) % 2)
+    with cluster(workers=0) as address:
+
+        def join_while_it_waits(_):
+            if not address.workers:
+                address.add_worker(PYTHONPATH=str(tmp_path / "none"))
+
+        monkeypatch.setattr("fobos.cluster.note", join_while_it_waits)
+        cli("ttest --scheduler", address, run).refused("the worker", "or none")
+    monkeypatch.setattr("tests.support.ROOT", tmp_path / "none")
+    with cluster(workers=0) as address:
+        cli("ttest --scheduler", address, run).refused("the scheduler", "or none")
 
 
 def test_a_wrong_address_or_a_missing_dask_is_named(cli, monkeypatch):
