@@ -10,9 +10,9 @@ import numpy as np
 from fobos.analysis.evidence import Evidence, Part
 from fobos.analysis.ttest import TTest
 from fobos.capture.bench import Bench, Columns
-from fobos.capture.checkpoints import Checkpoint, checkpoints_in
+from fobos.capture.checkpoints import Checkpoint, checkpoints_in, stored_traces
 from fobos.capture.loop import check_same_settings, measure
-from fobos.errors import InputError
+from fobos.errors import FobosError, InputError
 from fobos.progress import note, progress
 from fobos.vectors.source import VectorSource
 from fobos.workers import in_batches, spread
@@ -31,8 +31,16 @@ def accumulate(source: VectorSource, bench: Bench, order: int, traces: int, fold
     evidence = max([Evidence(order, traces), *usable], key=len)
     if len(evidence):
         note(f"Going on from {len(evidence):,} traces.")
-    checkpoint, saved = Checkpoint(evidence, bench.info, first), time.monotonic()
+    try:
+        _fill(Checkpoint(evidence, bench.info, first), source, bench, folder)
+    except (KeyboardInterrupt, FobosError):
+        note(f"{folder} keeps {stored_traces(folder):,} of {traces:,} traces; --resume goes on.")
+        raise
 
+
+def _fill(checkpoint: Checkpoint, source: VectorSource, bench: Bench, folder: Path) -> None:
+    evidence, saved = checkpoint.evidence, time.monotonic()
+    order, traces = evidence.order, evidence.planned
     batches = min(max(traces // (bench.batch_size * _WANTED_JOBS), 1), _MOST_BATCHES)
     jobs = in_batches(range(len(evidence), traces), batches * bench.batch_size)
     with (

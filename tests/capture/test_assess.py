@@ -59,7 +59,8 @@ def test_an_unfinished_longer_one_is_not_hidden_by_a_shorter(cli, monkeypatch):
 
     monkeypatch.setattr(accumulation, "CHECKPOINT_INTERVAL_S", 0)
     monkeypatch.setattr(VirtualBench, "measure", interrupted)
-    assert cli(ASSESS, "-n 5000 --resume").status == 130
+    stopped = cli(ASSESS, "-n 5000 --resume")
+    assert stopped.status == 130 and "keeps 1,024 of 5,000" in stopped.err
     assert "unfinished: 1,024 of 5,000" in cli("ttest out --no-report").out
     shorter = fobos.assess("toy", 300, "out", resume=True)
     assert shorter.fixed + shorter.random == 1024
