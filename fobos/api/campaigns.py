@@ -10,7 +10,7 @@ from fobos.capture.accumulation import accumulate, check_resumable
 from fobos.capture.bench_file import load_bench
 from fobos.capture.checkpoints import Checkpoint, checkpoint_files, stored_assessment, stored_traces
 from fobos.capture.loop import resume_run, start_run
-from fobos.capture.opening import BenchSettings, check_same_bitstream, opened_bench, with_options
+from fobos.capture.opening import BenchSettings, check_same_design, opened_bench, with_options
 from fobos.capture.virtual import VirtualBench
 from fobos.cores.description import Core
 from fobos.errors import InputError
@@ -67,7 +67,7 @@ def acquire(
             raise InputError("--scheduler applies only to the virtual bench")
         program = None if bitstream is None else Path(bitstream)
         if earlier:
-            check_same_bitstream(earlier, program)
+            check_same_design(earlier, description, program)
         with (
             on_cluster(scheduler),
             opened_bench(source, with_options(settings, given), program) as opened,

@@ -91,7 +91,10 @@ def stored_assessment(folder: Path, threshold: float | None = None) -> Assessmen
     """The one with most traces, finished or not, so that no known leak is left out."""
     stored = sorted(checkpoints_in(folder).items(), key=lambda item: len(item[1].evidence))
     if not stored:
-        raise InputError(f"{folder} is a folder, but not one that fobos assess wrote")
+        raise InputError(
+            f"{folder} is a folder, but not one that fobos assess wrote; "
+            "fobos import makes a run from other tools' folders"
+        )
     *shorter, (path, checkpoint) = stored
     tried = {
         len(one.evidence): one.assessment(file, threshold).verdict

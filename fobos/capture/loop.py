@@ -18,6 +18,8 @@ from fobos.vectors.sharing import first_difference
 from fobos.vectors.source import Vectors, VectorSource
 from fobos.workers import in_batches, spread
 
+_DIGEST_LENGTH = 64  # a value so long tells a reader nothing
+
 
 def start_run(source: VectorSource, bench: Bench, path: Path, traces: int) -> None:
     """Replaces `path` only once the bench has given a right answer."""
@@ -82,7 +84,13 @@ def check_same_settings(earlier: RunInfo, now: RunInfo, refusal: str) -> None:
     old, new = earlier.conditions(), now.conditions()
     for what in old:
         if old[what] != new.get(what):
-            raise InputError(f"{refusal}: this capture differs from it in {what}")
+            both = old[what], new.get(what)
+            plain = all(
+                isinstance(one, int | float | str) and len(str(one)) < _DIGEST_LENGTH
+                for one in both
+            )
+            values = " ({} then, {} now)".format(*both) if plain else ""
+            raise InputError(f"{refusal}: this capture differs from it in {what}{values}")
     if earlier.campaign and now.campaign and earlier.campaign.seed != now.campaign.seed:
         raise InputError(f"{refusal}: its seed is {earlier.campaign.seed}, not {now.campaign.seed}")
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from fobos.capture.bench import Bench
 from fobos.capture.virtual import VirtualBench
+from fobos.cores.description import Core
+from fobos.cores.synthesis import netlist_of
 from fobos.errors import InputError
 from fobos.files import validate
 from fobos.lab.programmer import digest_of
@@ -28,13 +30,21 @@ def with_options(settings: BenchSettings, virtual_options: Mapping[str, Any]) ->
     return settings
 
 
-def check_same_bitstream(earlier: Summary, bitstream: Path | None) -> None:
-    """Before a resume opens the lab, which would program the DUT."""
-    lab = earlier.info.lab
-    if lab is None or lab.bitstream == (digest_of(bitstream) if bitstream else None):
+def check_same_design(earlier: Summary, core: Core, bitstream: Path | None) -> None:
+    """Before a resume opens the lab, which would program the DUT and send it this core's words."""
+    lab, campaign = earlier.info.lab, earlier.info.campaign
+    if lab is None or campaign is None:
         return
-    wanted = f"the --bitstream with SHA-256 {lab.bitstream}" if lab.bitstream else "no --bitstream"
-    raise InputError(f"cannot resume {earlier.path}: it was captured with {wanted}")
+    refusal = f"cannot resume {earlier.path}: it was captured with"
+    if lab.bitstream != (digest_of(bitstream) if bitstream else None):
+        given = f"the --bitstream with SHA-256 {lab.bitstream}"
+        raise InputError(f"{refusal} {given if lab.bitstream else 'no --bitstream'}")
+    if campaign.core_digest and core.sources:
+        same = campaign.core_digest == netlist_of(core.sources, core.top, core.parameters).digest()
+    else:
+        same = campaign.core == core.name
+    if not same:
+        raise InputError(f"{refusal} another core, {campaign.core} as it was then")
 
 
 @contextmanager

@@ -73,7 +73,7 @@ def test_an_unfinished_longer_one_is_not_hidden_by_a_shorter(cli, monkeypatch):
         ("--resume --seed 2", "seed is 1"),
         ("--resume --order 2", "order is 1"),
         ("--resume --masks off", "masks"),
-        ("--resume --delay-seed 4", "delay_seed"),
+        ("--resume --delay-seed 4", "delay_seed (0 then, 4 now)"),
         ("--force --order 4", "order"),
         ("--force --bench lab", "fobos capture"),
     ],
