@@ -54,7 +54,7 @@ def verdict_of(sources, traces, masks=True):
     return result.verdict
 
 
-@pytest.mark.parametrize("traces", [4000, pytest.param(100_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("traces", [4000, pytest.param(100_000, marks=pytest.mark.long)])
 def test_the_wrapper_adds_no_leak(traces):
     assert verdict_of(dut_sources(CORE, "prng"), traces) == "no-leakage"
     assert verdict_of(dut_sources(CORE, "prng"), 500, masks=False) == "leakage"

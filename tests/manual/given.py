@@ -145,7 +145,7 @@ GIVEN = {
     "docs/architecture.md": {"toy.toml": installed_plug_ins, "run.h5": _ASCON},
     "docs/cluster.md": {"tcp://127.0.0.1:8786": cluster},
     "docs/cores.md": {"my-core": toy_sources},
-    "docs/cost.md": {"my-core/core.toml": fixed_toy_core},
+    "docs/cost.md": {"my-core": fixed_toy_core},
     "docs/cpa.md": {"hypotheses": cpa_arrays},
     "docs/development.md": {"report.png": screenshot},
     "docs/export.md": {"run.h5": _ASCON},

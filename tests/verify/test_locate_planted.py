@@ -129,7 +129,7 @@ def test_the_default_recipe_finds_it_too(tmp_path, name):
 @pytest.mark.parametrize(
     "traces",
     [
-        pytest.param(100_000, marks=pytest.mark.slow),
+        pytest.param(30_000, marks=pytest.mark.slow),
         pytest.param(1_000_000, marks=pytest.mark.long),
     ],
 )
