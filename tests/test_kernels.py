@@ -34,7 +34,7 @@ def test_a_kernel_is_compiled_once_and_again_if_its_cache_is_damaged(tmp_path):
     assert [result_and_hits(), result_and_hits()] == [["42", "0"], ["42", "1"]]
 
 
-# Those that reach every kernel with vector code of our own.
+# Quick tests of kernels with vector code of our own.
 CHOSEN = [
     "analysis/test_ttest.py::test_every_type_agrees_with_scipy",
     "analysis/test_ttest.py::test_values_at_both_ends_of_the_type",
@@ -43,7 +43,6 @@ CHOSEN = [
     "analysis/test_cpa.py::test_a_table_of_input_xor_guess_gives_the_same_across_strips",
     "analysis/test_cpa.py::test_the_largest_values_in_one_class_do_not_overflow",
     "sim/test_circuit.py",
-    "sim/test_simulator.py::test_outputs_timing_and_settled_toggles_equal_icarus",
 ]
 ALL = ["analysis", "capture/test_virtual.py", "sim", "verify/test_locate.py"]
 

@@ -49,13 +49,8 @@ def test_unprotected_io_leaks_as_words_move_and_only_then(tmp_path):
     assert t[~near].max() < 5  # chance alone gets there in one run of 400
 
 
-@pytest.mark.parametrize(
-    "cipher",
-    [
-        pytest.param("cloc-twine", marks=pytest.mark.slow),
-        pytest.param("cloc-aes", marks=pytest.mark.long),
-    ],
-)
+@pytest.mark.long
+@pytest.mark.parametrize("cipher", ["cloc-twine", "cloc-aes"])
 def test_an_unmasked_decision_leaks_unless_its_bit_is_pinned(tmp_path, cipher):
     leaky = f"{cipher}-leaky-decision"
     passing = [f"{leaky}, bit pinned to 0", f"{leaky}, bit pinned to 1", f"{cipher}-masked"]

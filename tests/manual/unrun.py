@@ -14,7 +14,7 @@ UNRUN = {
     r"vivado .*|xtclsh .*": "needs Xilinx's tools; tests/cores/test_build.py runs the scripts",
     r"dask (scheduler|worker).*": "listens on a fixed port; `cluster()` stands in, on a free one",
     r"fobos core build ascon-128-masked --board ulx3s -o \w+": (
-        "takes two minutes, and tests/cores/test_build.py runs the same command"
+        "takes minutes; `make test-long` runs the same command, in tests/cores/test_build.py"
     ),
 }
 
