@@ -100,15 +100,15 @@ def test_the_checkpoints_of_release_0_2_are_not_measured_again():
 
 _KILLED = """
 import os, signal, fobos
-from fobos.capture.virtual import VirtualBench
+from fobos.capture.checkpoints import Checkpoint
 from fobos.capture import accumulation, virtual
 virtual._MOST_BLOCKS = 1
-accumulation.CHECKPOINT_INTERVAL_S, measure = 0, VirtualBench.measure
-def until_killed(bench, vectors):
-    if vectors.traces.start >= 2048:
+accumulation.CHECKPOINT_INTERVAL_S, write = 0, Checkpoint.write
+def until_killed(checkpoint, folder):
+    if len(checkpoint.evidence) > 2048:
         os.kill(os.getpid(), signal.SIGTERM)
-    return measure(bench, vectors)
-VirtualBench.measure = until_killed
+    write(checkpoint, folder)
+Checkpoint.write = until_killed
 fobos.run_study("study.toml", "out")
 """
 
