@@ -20,8 +20,8 @@ MAX_ORDER = 3
 MIN_CLASS_SIZE = 2  # a variance needs two traces
 # One class of a piece is a job for a thread. Pieces follow from the shape alone, so that results do
 # not depend on the thread count. Small ones cost merges; very long ones gather rounding errors.
-_PIECES_PER_ORDER = 3  # at order 1, a few threads already read as fast as memory delivers
-_PIECE_VALUES, _PIECE_ROWS = (1 << 24, 1 << 27), (256, 1 << 20)  # the least and the most
+_PIECES_PER_ORDER = 2  # at order 1, a few threads already read as fast as memory delivers
+_PIECE_VALUES, _PIECE_ROWS = (1 << 24, 1 << 28), (256, 1 << 20)  # the least and the most
 
 
 @dataclass(frozen=True)
