@@ -7,8 +7,13 @@ RESULT_VALUES = 4_000_000  # words x samples
 
 
 def passes(count: int, bytes_each: int) -> list[slice]:
-    """That many samples or words, in as few parts as fit, and those of about one size."""
-    needed = -(-count // max(1, PASS_BYTES // bytes_each))
+    """That many samples or words, in as few parts as fit."""
+    return even_parts(count, max(1, PASS_BYTES // bytes_each))
+
+
+def even_parts(count: int, longest: int) -> list[slice]:
+    """As few as can be, and of about one size."""
+    needed = -(-count // longest)
     return [slice(count * part // needed, count * (part + 1) // needed) for part in range(needed)]
 
 

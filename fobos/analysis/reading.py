@@ -6,7 +6,6 @@ not depend on where the jobs ran.
 """
 
 import functools
-import itertools
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -20,6 +19,7 @@ from fobos.analysis.evidence import Evidence, Part
 from fobos.analysis.findings import Findings
 from fobos.analysis.health import Health, dead_rows
 from fobos.analysis.moments import NotFiniteError
+from fobos.analysis.passes import even_parts
 from fobos.analysis.ttest import TTest
 from fobos.errors import InputError
 from fobos.progress import progress
@@ -109,7 +109,7 @@ def read(runs: Sequence[Run], order: int) -> tuple[Findings, list[str]]:
     order, samples = TTest(order).order, runs[0].samples
     sources = [_Source.of(run) for run in runs]
     healths = [source.limits and Health(samples, source.limits) for source in sources]
-    planned, stripes = sum(map(len, runs)), _stripes(samples)
+    planned, stripes = sum(map(len, runs)), even_parts(samples, _STRIPE_SAMPLES)
     pieces = (piece for stripe in stripes for piece in _pieces(sources, stripe))
     measured = spread(functools.partial(_measure, sources, order), pieces)
 
@@ -128,12 +128,6 @@ def read(runs: Sequence[Run], order: int) -> tuple[Findings, list[str]]:
             findings.fill(stripe, found)
     faults = [fault for one in healths if one for fault in (one.clipping(), one.silence()) if fault]
     return findings, faults
-
-
-def _stripes(samples: int) -> list[slice]:
-    count = -(-samples // _STRIPE_SAMPLES)
-    ends = (samples * index // count for index in range(count + 1))
-    return [slice(start, stop) for start, stop in itertools.pairwise(ends)]
 
 
 def _pieces(sources: list[_Source], samples: slice) -> Iterator[_Piece]:
