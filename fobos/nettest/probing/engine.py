@@ -32,7 +32,7 @@ from fobos.nettest.probing.plan import Probes, planner_for, windows_for
 from fobos.nettest.probing.proving import Proven, Prover
 from fobos.nettest.probing.recording import FEWEST_SIMULATIONS, bytes_per_trace
 from fobos.nettest.probing.schedule import Budget, Schedule
-from fobos.nettest.probing.screening import GROUP_BYTES, CycleTask, Screen, Size, Task, set_tasks
+from fobos.nettest.probing.screening import CycleTask, Screen, Size, Task, group_bytes, set_tasks
 from fobos.nettest.probing.sets import net_of, step_of
 from fobos.nettest.probing.statistic import PLAIN_SCORE, SUSPECT_SCORE
 from fobos.nettest.probing.tally import Checkpoint, Position, Scored, Tally
@@ -127,7 +127,7 @@ class _Test:
         return hashlib.sha256(repr((design, stimulus, settings)).encode()).hexdigest()
 
     def _pilot(self, campaign: Campaign, taken_bytes: int = 0) -> Screen:
-        size, room = Size(FEWEST_SIMULATIONS), GROUP_BYTES - taken_bytes
+        size, room = Size(FEWEST_SIMULATIONS), group_bytes(self.cycles.stop) - taken_bytes
         return Screen(campaign, self.planner, self.trace_bytes, size, room)
 
     def _test_memories(self, prover: Prover | None) -> None:

@@ -34,13 +34,21 @@ from fobos.nettest.probing.tally import Scored, Tally
 from fobos.sim.blocks import NO_COUNTERS, Counters
 from fobos.util.parallel import in_batches, map_on_threads
 
-GROUP_BYTES = 384 * 2**20
-"""The traces of a group, a window of their signals, and the sets that proofs have left."""
-
+_GROUP_BYTES, _LONG_GROUP_BYTES = 384 * 2**20, 1024 * 2**20
+_LONG_TRACE_CYCLES = 4096
 _WINDOW_BYTES = 64 * 2**20  # unless one cycle takes more
 _WINDOW_ENTRIES = 2**23  # in the sets of a window, before any is dropped
 _LONGEST_WINDOW = 64
 _LEAST_FREEDOM, _LEAST_EXCESS = 0.1, 20  # of a table that is not constant, and of any suspect
+
+
+def group_bytes(cycles: int) -> int:
+    """The room for a group's traces, a window of their signals, and the sets that proofs have left.
+
+    With several groups, each task starts from the first cycle, and the time grows with the square
+    of the cycles. So long traces get more room.
+    """
+    return _LONG_GROUP_BYTES if cycles > _LONG_TRACE_CYCLES else _GROUP_BYTES
 
 
 class Size(NamedTuple):

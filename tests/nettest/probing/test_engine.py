@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -242,6 +243,18 @@ def in_groups(monkeypatch):
     monkeypatch.setattr(screening, "_LONGEST_WINDOW", 1)
     monkeypatch.setattr("fobos.nettest.probing.schedule._SHARED_TASK_CYCLES", 1)
     return {"simulations": 3 * 2**13}
+
+
+def test_long_traces_get_room_for_one_group(hidden, monkeypatch):
+    def starts(long_from):
+        monkeypatch.setattr(screening, "_LONG_TRACE_CYCLES", long_from)
+        with mock.patch.object(screening, "Group", wraps=screening.Group) as group:
+            probed(only(hidden, "sound"), simulations=2**13, control=False)
+        return {call.args[1].start for call in group.call_args_list}
+
+    monkeypatch.setattr(screening, "_GROUP_BYTES", 1)
+    assert len(starts(long_from=4096)) > 1
+    assert starts(long_from=1) == {0}
 
 
 @pytest.mark.slow
