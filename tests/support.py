@@ -43,7 +43,7 @@ def program(name):
 def makers_library(name):
     """Pico's or NewAE's. Tests give it the port of an emulator, so it never looks for a device."""
     if not importlib.util.find_spec(name):
-        _lacking(f"needs the Python package {name}; see docs/oscilloscopes.md")
+        _lacking(f"needs the Python package {name}; see docs/instruments.md")
 
 
 @contextmanager

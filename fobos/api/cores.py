@@ -147,7 +147,7 @@ def build_core(
 ) -> Build:
     """Bitstreams for the ULX3S, or vendor projects for the other boards.
 
-    Without `role`, it builds each role that the board can take. docs/boards.md has the options.
+    Without `role`, it builds each role that the board can take.
     """
     described, target, folder = load_core(core), load_board(board), Path(folder)
     if role is not None and role not in target.roles:

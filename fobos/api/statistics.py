@@ -1,4 +1,4 @@
-"""The statistics beside the t-test: see docs/statistics.md and docs/cpa.md."""
+"""The statistics beside the t-test: see docs/analysis.md."""
 
 from collections.abc import Sequence
 

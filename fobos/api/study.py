@@ -44,7 +44,7 @@ def run_study(
 ) -> Study:
     """Measures what the folder lacks, or everything if forced, and writes the report there.
 
-    `file` is a TOML file or a built-in name. docs/studies.md has the options.
+    `file` is a TOML file or a built-in name. docs/cost.md has the options.
     """
     plan = plan_study(
         file,

@@ -25,7 +25,7 @@ class Bench(Protocol):
     """Whether a vector always gives the same trace. Then batches are measured side by side."""
 
     def measure(self, vectors: Vectors, upcoming: Vectors | None = None) -> Columns:
-        """At least `traces` and the interface's outputs, as docs/run-file.md describes them.
+        """At least `traces` and the interface's outputs, as docs/files.md describes them.
 
         A bench may start to load `upcoming`, which the next call will probably bring.
         """

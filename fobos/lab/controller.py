@@ -1,4 +1,4 @@
-"""The FOBOS link through the controller in hw/control: see docs/serial-protocol.md."""
+"""The FOBOS link through the controller in hw/control: see docs/protocols.md."""
 
 import math
 import struct

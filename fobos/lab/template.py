@@ -1,4 +1,4 @@
-"""What a controller draws vectors from: see docs/serial-protocol.md."""
+"""What a controller draws vectors from: see docs/protocols.md."""
 
 import struct
 import zlib

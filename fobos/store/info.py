@@ -1,4 +1,4 @@
-"""What a run file says about itself. These records are part of the format: see docs/run-file.md."""
+"""What a run file says about itself. These records are part of the format: see docs/files.md."""
 
 import datetime
 import importlib.metadata
@@ -86,7 +86,7 @@ class VirtualSettings(Record):
 
 
 class LeakingNet(_Extensible):
-    """Where a leak begins. docs/locate.md explains the keys."""
+    """Where a leak begins. docs/simulation.md explains the keys."""
 
     net: str
     file: str

@@ -1,4 +1,4 @@
-"""A study's TOML file. docs/studies.md explains each key."""
+"""A study's TOML file. docs/cost.md explains each key."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self

@@ -1,4 +1,4 @@
-// The controller between its byte streams and the DUT link. docs/serial-protocol.md is its
+// The controller between its byte streams and the DUT link. docs/protocols.md is its
 // specification. It acts only on a frame with a right CRC, and until it has replied it hears
 // nothing but a STOCK.
 module controller #(

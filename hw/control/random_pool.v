@@ -1,5 +1,5 @@
 // The random bytes of one trace: the start of Trivium's stream for that trace's seed.
-// A series of traces has one header in the stock; docs/serial-protocol.md gives its fields.
+// A series of traces has one header in the stock; docs/protocols.md gives its fields.
 // A refill takes 45 cycles and one for each word, with or without a header. Then nothing moves.
 module random_pool (
     input  wire        clk,

@@ -1,6 +1,6 @@
 // Works through a template, a term a cycle: its first part gives a vector's bytes, and its second
 // joins the shares of the DUT's output. The digest is the CRC-32 of the bytes of both.
-// docs/serial-protocol.md gives the terms. Both classes take the same time, and once the vector's
+// docs/protocols.md gives the terms. Both classes take the same time, and once the vector's
 // last byte has been taken nothing moves until check_i. A template that does not fit the
 // request gives a wrong digest, and never a hang.
 module vector_drawer #(

@@ -1,4 +1,4 @@
-// The DUT's end of FOBOS's 4-bit link; docs/dut-link.md gives the words and the timing. A vector is
+// The DUT's end of FOBOS's 4-bit link; docs/protocols.md gives the words and the timing. A vector is
 // loaded whole; then the core runs while the link is silent; then the output goes out in one burst.
 module wrapper_control #(
     parameter WORD_NIBBLES     = 16,  // of the output

@@ -1,4 +1,4 @@
-"""What each page takes for granted. A maker gets the reader, and the name that the page uses."""
+"""Makers of what pages take for granted. Each gets the reader, and the name that the page uses."""
 
 import sys
 import tomllib
@@ -137,48 +137,3 @@ def screenshot(_, name):
 def cluster(reader, example):
     reader.stand_ins[example] = address = reader.enter_context(support.cluster())
     reader.fence.admit(address)
-
-
-_ASCON = captured("ascon-128", 500)
-GIVEN = {
-    "README.md": {"my-core": toy_sources, "traces.npy": matrix, "classes.txt": classes},
-    "docs/architecture.md": {"toy.toml": installed_plug_ins, "run.h5": _ASCON},
-    "docs/cluster.md": {"tcp://127.0.0.1:8786": cluster},
-    "docs/cores.md": {"my-core": toy_sources},
-    "docs/cost.md": {"my-core": fixed_toy_core},
-    "docs/cpa.md": {"hypotheses": cpa_arrays},
-    "docs/development.md": {"report.png": screenshot},
-    "docs/export.md": {"run.h5": _ASCON},
-    "docs/from-fobos.md": {"fobosworkspace/aes/capture/attempt-01": fobos_folder},
-    "docs/import.md": {
-        "traces.npy": matrix,
-        "classes.txt": classes,
-        "project.cwp": chipwhisperer_project,
-        "scope-files/": scope_files,
-        "classes.csv": classes,
-        "traces.mat": matlab(traces=TRACES),
-        "inputs.mat": matlab(pt=PLAINTEXTS),
-    },
-    "docs/lab.md": {"lab.toml": emulated_lab, "dut.bit": bitstream},
-    "docs/locate.md": {"my-core": toy_core},
-    "docs/oscilloscopes.md": {"address": emulated_scope},
-    "docs/power.md": {"measured.h5": half_a_volt},
-    "docs/preprocessing.md": {"jittery.h5": jittery_run},
-    "docs/statistics.md": {
-        "masked.h5": captured("ascon-128-masked", 5000),
-        "aes.h5": captured("aes-128", 5000, recipe="cpa"),
-        "run.h5": _ASCON,
-    },
-    "docs/studies.md": {"my-study.toml": fixed_toy_core},
-}
-
-# The commands that find leakage in those inputs, which their page cannot know.
-LEAKING = {
-    "docs/preprocessing.md": ["fobos ttest"],
-    # One bit of one byte is too small a part of the whole AES core to show in 5,000 traces.
-    "docs/statistics.md": [
-        "fobos specific aes.h5 --target aes-last-round",
-        "fobos bivariate",
-        "fobos chi2",
-    ],
-}

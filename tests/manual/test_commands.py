@@ -6,8 +6,7 @@ import pytest
 import pyvisa
 import serial
 
-from tests.manual.claims import CLAIMS
-from tests.manual.given import GIVEN, LEAKING
+from tests.manual.claims import MODULES, claims_of, module_name
 from tests.manual.pages import PAGES, Page
 from tests.manual.reader import Reader
 from tests.support import ghdl
@@ -27,9 +26,11 @@ def reader(cli, monkeypatch):
 
 
 def follow(reader, page):
-    reader.follow(page, GIVEN.get(page.name, {}), LEAKING.get(page.name, ()))
-    if page.name in CLAIMS:
-        CLAIMS[page.name](reader)
+    claims = claims_of(page)
+    reader.follow(page, claims.get("GIVEN", {}), claims.get("LEAKING", ()))
+    for name, check in claims.items():
+        if name.startswith("check_"):
+            check(reader)
 
 
 @pytest.mark.slow
@@ -44,8 +45,8 @@ def test_the_tutorial_in_vhdl(reader):
     follow(reader, Page(TUTORIAL.name, TUTORIAL.text.replace("example verilog", "example vhdl")))
 
 
-def test_nothing_is_prepared_for_a_page_that_has_no_commands():
-    assert {*GIVEN, *LEAKING, *CLAIMS} <= {*WITH_COMMANDS}
+def test_the_pages_with_commands_are_those_with_claims():
+    assert {module_name(PAGES[name]) for name in WITH_COMMANDS} == MODULES
 
 
 @pytest.mark.parametrize(

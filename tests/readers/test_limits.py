@@ -1,4 +1,4 @@
-"""What is past a limit of docs/limits.md, or only claimed, is refused before it is allocated."""
+"""What is past a limit of docs/files.md, or only claimed, is refused before it is allocated."""
 
 import io
 import struct

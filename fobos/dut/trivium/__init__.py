@@ -14,7 +14,7 @@ _REVERSED = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder=
 
 
 def keystreams(seeds: Bytes, size: int) -> Bytes:
-    """Returns so many bytes for each row of 20: a key and an IV, as docs/dut-link.md has them."""
+    """Returns so many bytes for each row of 20: a key and an IV, as docs/protocols.md has them."""
     # A register is the latest 128 bits that entered it, the newest at the top.
     registers = np.zeros((len(seeds), 3, 16), np.uint8)
     registers[:, :2, 6:] = _REVERSED[seeds].reshape(-1, 2, 10)

@@ -1,4 +1,4 @@
-"""LeCroy's .trc. See "Readers" in docs/import.md."""
+"""LeCroy's .trc. See "Readers" in docs/files.md."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""Tektronix's .wfm, versions 1 to 3, with FastFrame, and its .isf. See "Readers" in docs/import.md.
+"""Tektronix's .wfm, versions 1 to 3, with FastFrame, and its .isf. See "Readers" in docs/files.md.
 
 An .isf holds the replies to WFMPre? and CURVe?, once for each channel that was saved.
 """

@@ -46,7 +46,7 @@ _ROUNDING = 1e-6  # of a sample
 
 
 class ChipWhispererSettings(AnyScopeSettings):
-    """A ChipWhisperer scope on USB. docs/oscilloscopes.md explains each key."""
+    """A ChipWhisperer scope on USB. docs/instruments.md explains each key."""
 
     connection_advice = newae.CONNECTION_ADVICE
     trigger_advice = "check the trigger cable, which goes to its pin IO4, and its ground"

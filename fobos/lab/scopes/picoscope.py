@@ -31,7 +31,7 @@ _STAMP_RESET = 0x0100_0000
 
 
 class PicoScopeSettings(FreeRunningSettings):
-    """A PicoScope on USB. docs/oscilloscopes.md explains each key."""
+    """A PicoScope on USB. docs/instruments.md explains each key."""
 
     connection_advice = "check the USB cable, `series` and `serial`, and close Pico's own program"
 

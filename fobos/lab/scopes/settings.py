@@ -70,7 +70,7 @@ class FreeRunningSettings(AnyScopeSettings):
 
 
 class ScopeSettings(FreeRunningSettings):
-    """A SCPI oscilloscope at a VISA address. docs/oscilloscopes.md explains each key."""
+    """A SCPI oscilloscope at a VISA address. docs/instruments.md explains each key."""
 
     connection_advice = (
         "check that it is on, the cable, and the address, "

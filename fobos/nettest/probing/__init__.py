@@ -1,1 +1,1 @@
-"""The test in the robust probing model: see docs/probing.md."""
+"""The test in the robust probing model: see docs/method.md."""

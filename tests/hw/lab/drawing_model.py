@@ -1,4 +1,4 @@
-"""Drawing as docs/serial-protocol.md describes it. It shares no code with fobos."""
+"""Drawing as docs/protocols.md describes it. It shares no code with fobos."""
 
 import io
 import struct

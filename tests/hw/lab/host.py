@@ -1,4 +1,4 @@
-"""The host's end of docs/serial-protocol.md. It shares no code with fobos's driver."""
+"""The host's end of docs/protocols.md. It shares no code with fobos's driver."""
 
 import random
 import struct

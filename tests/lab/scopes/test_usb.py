@@ -234,7 +234,7 @@ def test_a_missing_library_is_named_with_the_way_to_install_it(monkeypatch, tabl
 
 
 def test_newaes_library_is_installed_as_advised_and_never_with_its_pins():
-    for file in "Makefile", "docs/oscilloscopes.md":
+    for file in "Makefile", "docs/instruments.md":
         assert f"--no-deps {UNPINNED['chipwhisperer']}" in (ROOT / file).read_text()
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
         "optional-dependencies"

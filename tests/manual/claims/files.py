@@ -1,0 +1,30 @@
+import numpy as np
+
+import fobos
+from tests.manual import given
+from tests.support import assert_same_columns, columns
+
+GIVEN = {
+    "run.h5": given.captured("ascon-128", 500),
+    "traces.npy": given.matrix,
+    "classes.txt": given.classes,
+    "project.cwp": given.chipwhisperer_project,
+    "scope-files/": given.scope_files,
+    "classes.csv": given.classes,
+    "traces.mat": given.matlab(traces=given.TRACES),
+    "inputs.mat": given.matlab(pt=given.PLAINTEXTS),
+}
+
+
+def check_importing(reader):
+    *labelled, matlab = (columns(run.path) for run in reader.results["import_traces"][:4])
+    for run in labelled:
+        np.testing.assert_array_equal(run["traces"], given.TRACES)
+        np.testing.assert_array_equal(run["labels"], given.LABELS)
+    np.testing.assert_array_equal(matlab["inputs/plaintext"], given.PLAINTEXTS)
+
+
+def check_export(_):
+    for number, source in enumerate(["run.trs", "run.ets", "capture/attempt-01"]):
+        assert_same_columns(fobos.import_traces(source, output=f"{number}.h5").path, "run.h5")
+    np.testing.assert_array_equal(np.load("window.npy"), columns("run.h5")["traces"][:, 200:900])
