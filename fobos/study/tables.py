@@ -13,7 +13,7 @@ _AREA = q.LUTS, q.FLIP_FLOPS, q.ARTIX_LUTS, q.ARTIX_FLIP_FLOPS, q.ECP5_LUTS, q.E
 _SPEED = q.BLOCK, q.CYCLES, q.RATE, q.RANDOM, q.MOST_RANDOM, q.FMAX, q.THROUGHPUT, q.EFFICIENCY
 _POWER = q.MEAN_POWER, q.PEAK_POWER, q.PEAK_EXCESS, q.ENERGY
 TABLE_NAMES = (
-    *("verdicts", "findings", "area", "speed", "power", "ratios", "relative"),
+    *("verdicts", "probes", "findings", "area", "speed", "power", "ratios", "relative"),
     *("rankings", "ratio-rankings"),
     *("published-area", "published-speed", "published-power", "published-ratios", "correlations"),
     *("published-only", "programs", "published-programs"),
@@ -26,6 +26,7 @@ def make_tables(results: Results) -> dict[str, Table]:
     outcomes = results.outcomes
     tables = {
         "verdicts": _verdicts(outcomes),
+        "probes": _probes(outcomes),
         "findings": _findings(outcomes),
         "area": _figures("Area", outcomes, _AREA, _area_note(outcomes)),
         "speed": _figures("Speed and randomness", outcomes, _SPEED, _speed_note(outcomes)),
@@ -59,6 +60,20 @@ def _verdicts(outcomes: Sequence[Outcome]) -> Table:
     ]
     tests = ["Traces", "Highest |t|", "t-test", "Per-net traces", "Per-net test", "Masks off"]
     return Table("Verdicts", ["Core", "Verdict", "Expected", *tests, "Limits of the pass"], rows)
+
+
+def _probes(outcomes: Sequence[Outcome]) -> Table:
+    rows: list[list[Cell]] = []
+    for one in outcomes:
+        if one.nets and one.verdict == "no-leakage" and (total := sum(one.nets.probes.values())):
+            counts = (one.nets.probes[kind] for kind in ("proved", "tested", "partly_tested"))
+            rows.append([one.name, total, *(100 * count / total for count in counts)])
+    columns = ["Core", "Probes", "Proved, %", "Tested, %", "Partly tested, %"]
+    note = (
+        "A partly tested probe sees too many signals for a test of their whole distribution, so "
+        "a leak through a nonlinear relation of many of them could be missed."
+    )
+    return Table("How the probes of each pass were checked", columns, rows, note)
 
 
 def _findings(outcomes: Sequence[Outcome]) -> Table:

@@ -13,12 +13,12 @@ from pathlib import Path
 from fobos.report.table import shown
 from tests.support import ROOT
 
-MARKED = re.compile(r"(<!-- (\w+) of the study ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+MARKED = re.compile(
+    r"(<!-- (\w+) of the stud(?:y|ies) ([\w ,-]+) -->\n).*?(<!-- end -->)", re.DOTALL
+)
 # Each column's heading, then the file and the column of our figure, and of the published one.
 TABLES = {
     "figures": [
-        ("Traces", "verdicts:Traces"),
-        (r"Highest \|t\|", "verdicts:Highest |t|"),
         ("LUTs", "area:LUTs, Spartan-6", "published-area:LUTs, published"),
         ("Cycles a block", "speed:Cycles a block", "published-area:Cycles a block, published"),
         ("MHz", "speed:MHz, ECP5", "published-speed:MHz, published"),
@@ -61,7 +61,27 @@ def markdown(heading, rows):
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def table(study, kind):
+def assessments(studies):
+    """The cores that should pass, and whose nets were tested."""
+    rows = {}
+    for study in studies:
+        probes = {row["Core"]: [*row.values()][1:] for row in rows_of(study, "probes")}
+        for row in rows_of(study, "verdicts"):
+            if row["Expected"] == "no-leakage" and row.get("Per-net test"):
+                total, *shares = map(float, probes.get(row["Core"], ["nan"] * 4))
+                rows[row["Core"]] = [
+                    *(f"`{row[column]}`" for column in ("Core", "Verdict")),
+                    *(number(float(row[column])) for column in ("Traces", "Highest |t|")),
+                    *(f"{value:,.0f}".replace("nan", "") for value in (total / 1e6, *shares)),
+                ]
+    probing = ["Million probes", "Proved, %", "Tested, %", "Partly tested, %"]
+    return markdown(["Core", "Verdict", "Traces", "Highest t", *probing], sorted(rows.values()))
+
+
+def table(studies, kind):
+    if kind == "assessments":
+        return assessments(studies)
+    [study] = studies
     if kind == "correlations":
         rows = [[*row.values()] for row in rows_of(study, kind)]
         heading = ["Figure", "Over", "Cores", "Spearman's rank correlation"]
@@ -88,8 +108,10 @@ def rewritten(text, folder):
     """The table of a study that the folder lacks stays as it is."""
 
     def replacement(found):
-        study = folder / found[3]
-        return f"{found[1]}{table(study, found[2])}{found[4]}" if study.exists() else found[0]
+        studies = [folder / name for name in found[3].split(", ")]
+        if not all(study.exists() for study in studies):
+            return found[0]
+        return f"{found[1]}{table(studies, found[2])}{found[4]}"
 
     return MARKED.sub(replacement, text)
 
