@@ -55,7 +55,7 @@ class _Program(click.Group):
 )
 @click.version_option(package_name="fobos")
 def fobos() -> None:
-    """Tells whether a cipher core leaks through its power, where, and what protection costs.
+    """Find out whether a design leaks through its power, where, and what its protection costs.
 
     \b
     Start with:
@@ -63,8 +63,8 @@ def fobos() -> None:
       fobos core init my-core
       fobos assess my-core
 
-    fobos COMMAND --help explains each command. Quantities may have a prefix and a unit: 10k,
-    781kHz, 50mOhm. Any error exits with 2, and Ctrl-C with 130.
+    Run fobos COMMAND --help to learn about a command. A number may have a prefix and a unit, as in
+    10k, 781kHz or 50mOhm. The exit status is 2 after any error, and 130 after Ctrl-C.
     """
 
 

@@ -43,7 +43,7 @@ def _output_options(usual_report: str) -> Decorator:
             "--figure-format",
             type=common.choice(*FORMATS),
             default="png",
-            help="Of those files.",
+            help="The file format for --figures.",
         ),
         common.force_option,
         common.json_option,
@@ -99,8 +99,9 @@ def ttest(
 ) -> int:
     """Test runs for leakage, and write a report.
 
-    It compares the fixed and the random class at every sample, by Welch's t-test. Several runs of
-    one campaign are tested as one. A folder of fobos assess gives its t-test again.
+    This is the fixed-versus-random test of TVLA: it compares the two classes of traces at every
+    sample with Welch's t-test. Several runs with the same settings are tested as one. In place of a
+    run, you can give the folder of fobos assess, to get the result of its t-test again.
     """
     first = runs[0]
     if first.suffix.lower() == ".html":
@@ -124,27 +125,57 @@ def ttest(
 @click.argument("core")
 @common.traces_option(
     show_default="100k",
-    help="Of the t-test. Each scenario takes 20k, or as many if that is fewer.",
+    help="The number of traces for the t-test. Each scenario gets 20k traces, or this number "
+    "if it is lower.",
 )
 @common.folder_option(
-    "Keep the sums and results here, to go on or extend later.", default=None, show_default="none"
+    "Keep the results in this folder, so that you can resume or extend the assessment.",
+    default=None,
+    show_default="none",
 )
-@common.order_option(default=None, show_default="the core's security_order")
-@common.bench_option(show_default="virtual", help="A lab, or the simulation's settings.")
+@common.order_option(
+    default=None,
+    show_default="the core's security_order",
+    help="Run the t-test and probing at orders 1 to K.",
+)
+@common.bench_option(
+    show_default="virtual",
+    help="A bench file, which describes a lab or holds the settings of the simulation; see "
+    "fobos list benches.",
+)
 @common.campaign_options
 @common.bitstream_option
-@click.option("--keep-going", is_flag=True, help="Look for all leaks, and not only the first.")
+@click.option(
+    "--keep-going",
+    is_flag=True,
+    help="Run all scenarios to their end, instead of stopping at the first clear leak.",
+)
 @click.option(
     "--baseline",
     type=common.PATH,
     metavar="FILE|DIR",
     show_default="none",
-    help="Say which findings are new, fixed or unchanged since this saved --json or folder.",
+    help="Say which findings are new, fixed or unchanged since an earlier assessment. Give "
+    "its folder, or a file with its --json output. This implies --keep-going.",
 )
-@click.option("--junit", type=common.FILE, show_default="none", help="Also write JUnit XML.")
-@click.option("--sarif", type=common.FILE, show_default="none", help="Also write SARIF.")
+@click.option(
+    "--junit",
+    type=common.FILE,
+    show_default="none",
+    help="Also write the result to this file as JUnit XML, for a CI server.",
+)
+@click.option(
+    "--sarif",
+    type=common.FILE,
+    show_default="none",
+    help="Also write the findings to this file as SARIF, which code hosts show beside the source.",
+)
 @common.scheduler_option
-@click.option("--resume", is_flag=True, help="Continue or extend DIR, with its own settings.")
+@click.option(
+    "--resume",
+    is_flag=True,
+    help="Continue or extend the assessment in DIR, with the settings that it was started with.",
+)
 @_output_options(f"{_ASSESS_REPORT}, or DIR/{_FOLDER_REPORT}")
 def assess(
     report: Path | None,
@@ -156,12 +187,14 @@ def assess(
 ) -> int:
     """Tell whether a core leaks, and at which line.
 
-    It simulates the core under all its scenarios, such as stalls, empty inputs and wrong tags. One
-    verdict covers its answers, a power t-test with its control, a test of each net, probing,
-    timing, and the logic that no scenario used. It stops at a clear leak, and stores no trace.
+    It simulates the core in all its scenarios, such as stalled buses, empty inputs and wrong tags.
+    It checks the outputs, and runs a t-test of the power with its control, a test of each net, the
+    probing test and a test of the timing. It also looks for logic that no scenario used. One
+    verdict covers all of these. It stops at the first clear leak, and stores no traces.
 
-    With a lab's --bench, it measures two sets with different fixed inputs, and the scenarios that
-    the DUT's wrapper can run. Their runs stay in DIR, which is CORE-lab unless given.
+    If --bench names a lab, it measures instead. It captures two sets of traces with different fixed
+    inputs, and one set for each scenario that the lab can run. These runs are kept in DIR, which is
+    CORE-lab by default.
     """
     folder = options["folder"]
     usual = folder / _FOLDER_REPORT if folder else Path(_ASSESS_REPORT)
@@ -193,17 +226,30 @@ def _assessment_lines(found: "CoreAssessment | LabAssessment") -> list[str]:
 )
 @common.run_argument
 @common.probe_options("the run's")
-@_from_run("--throughput", unit=MEGABITS, metavar="MBPS", help="Of a long message.")
-@_from_run("--toggle-energy", unit=PICOJOULES, metavar="PJ", help="Of a simulated toggle.")
 @_from_run(
-    "--flip-flop-energy", unit=PICOJOULES, metavar="PJ", help="Of a simulated flip-flop, a cycle."
+    "--throughput",
+    unit=MEGABITS,
+    metavar="MBPS",
+    help="The core's throughput on a long message, for the energy per bit.",
+)
+@_from_run(
+    "--toggle-energy",
+    unit=PICOJOULES,
+    metavar="PJ",
+    help="For a simulated run, the energy of one toggle.",
+)
+@_from_run(
+    "--flip-flop-energy",
+    unit=PICOJOULES,
+    metavar="PJ",
+    help="For a simulated run, the energy of clocking one flip-flop once.",
 )
 @common.json_option
 def power(run: Path, as_json: bool, **options: float | None) -> None:
     """Give mean power, peak power and energy per bit.
 
-    Capture the run with --recipe power. A measured one must be DC-coupled, across a shunt; a
-    simulated one gives an estimate from its toggles.
+    Capture the run with --recipe power. A measured run must hold the voltage across a shunt,
+    DC-coupled. A simulated run gives an estimate from the number of toggles.
     """
     found = fobos.power(run, **options).description()
     output.show(as_json, found.values, [*output.as_lines(found.facts), *found.limits])
@@ -216,24 +262,28 @@ def power(run: Path, as_json: bool, **options: float | None) -> None:
     "--window",
     type=RangeType(SAMPLES),
     show_default="chosen from the traces",
-    help="Match samples A to B - 1, such as 700:1500.",
+    help="Match the traces on samples A to B - 1, such as 700:1500.",
 )
 @quantity_option(
     "--max-shift",
     unit=SAMPLES,
     metavar="N",
     show_default="a quarter of a trace",
-    help="The most samples that a trace may move.",
+    help="The largest number of samples by which a trace may move, in either direction.",
 )
 @click.option(
-    "--reference", type=click.IntRange(0), default=0, metavar="I", help="The trace to align to."
+    "--reference",
+    type=click.IntRange(0),
+    default=0,
+    metavar="I",
+    help="The index of the trace to align the others to.",
 )
 @common.force_option
 @common.json_option
 def align(as_json: bool, **options: Any) -> None:
     """Undo jitter, and store the traces as a new run.
 
-    Every trace is moved onto the time axis of one of them.
+    Each trace is shifted by a whole number of samples, so that it best matches the reference trace.
     """
     output.show_run(fobos.align(**options), as_json)
 
@@ -245,20 +295,21 @@ def align(as_json: bool, **options: Any) -> None:
     "--figure",
     type=common.FILE,
     show_default="none",
-    help="Keep the t-curve up to date in this .png, .pdf or .svg file.",
+    help="Keep a plot of t up to date in this .png, .pdf or .svg file.",
 )
 @quantity_option(
     "--patience",
     unit=SECONDS,
     default=300,
     metavar="S",
-    help="Give up after so long with no trace.",
+    help="Give up if no new trace arrives for this long.",
 )
 @common.force_option
 def watch(run: Path, order: int, figure: Path | None, patience: float, force: bool) -> None:
     """Follow the t-test of a run while it is captured.
 
-    It ends when the run is complete, and gives no verdict.
+    It prints the highest |t| whenever there are new traces, and ends when the run is complete. It
+    gives no verdict; run fobos ttest for that.
     """
     from fobos.api.reports import check_format, write_figure
     from fobos.util.outputs import refuse_existing

@@ -44,7 +44,7 @@ _KIND = _Kinds(get_args(BuiltInKind))
 def list_built_ins(kind: BuiltInKind | None, as_json: bool) -> None:
     """List the built-in cores, recipes, benches and more.
 
-    A command takes such a name wherever it takes such a file.
+    Wherever a command takes such a file, you can give the name of a built-in instead.
     """
     found = fobos.built_ins(kind)
     lines = []
@@ -59,15 +59,19 @@ def list_built_ins(kind: BuiltInKind | None, as_json: bool) -> None:
 @click.argument("kind", metavar="KIND", type=_KIND)
 @click.argument("name")
 @click.option(
-    "-o", "--output", type=common.PATH, show_default="my-NAME", help="The file, or a core's folder."
+    "-o",
+    "--output",
+    type=common.PATH,
+    show_default="my-NAME",
+    help="The file to write or, for a core, the folder.",
 )
 @common.force_option
 @common.json_option
 def copy(as_json: bool, **options: Any) -> None:
     """Copy a built-in, to edit it.
 
-    NAME is one from fobos list. A core's folder gets all its sources, gadgets and API shell
-    included. Give commands the copy's path: a bare NAME goes on meaning the built-in.
+    NAME is a name from fobos list. A core is copied to a folder with all the sources that it uses.
+    To use the copy, give its path to a command, since NAME alone still means the built-in.
     """
     made = fobos.copy_built_in(**options)
     count = f", with {len(made.files)} files" if len(made.files) > 1 else ""

@@ -31,17 +31,27 @@ _PRINTED = "verdicts", "findings", "ratios", "correlations"
 @click.argument("core")
 @common.traces_option(required=True)
 @common.run_output_option
-@common.bench_option(show_default="virtual", help="A lab or a simulation; see fobos list benches.")
+@common.bench_option(
+    show_default="virtual",
+    help="A bench file, which describes a lab or holds the settings of the simulation; see "
+    "fobos list benches.",
+)
 @common.campaign_options
 @common.bitstream_option
 @common.scheduler_option
-@click.option("--resume", is_flag=True, help="Continue or extend RUN, with its own settings.")
+@click.option(
+    "--resume",
+    is_flag=True,
+    help="Continue or extend RUN, with the settings that it was started with.",
+)
 @common.force_option
 @common.json_option
 def capture(as_json: bool, **options: Any) -> None:
     """Capture traces of a core, in simulation or in a lab.
 
-    An interrupted capture keeps its traces. For the verdict, run fobos ttest.
+    It checks the core's output in every trace, and stores the traces with their inputs and
+    settings. An interrupted capture keeps its traces, and --resume continues it. To get a verdict
+    on the traces, run fobos ttest.
     """
     output.show_run(fobos.acquire(**options), as_json)
 
@@ -59,7 +69,7 @@ def capture(as_json: bool, **options: Any) -> None:
 def vectors(folder: Path, traces: int, as_json: bool, **options: Any) -> None:
     """Write test vectors for a FOBOS bench.
 
-    dinFile.txt gets the inputs, and fvrchoicefile.txt the class of each.
+    It writes the inputs of each trace to dinFile.txt, and the class of each to fvrchoicefile.txt.
     """
     seed = fobos.write_vectors(folder=folder, traces=traces, **options)
     line = f"Wrote {traces:,} vectors to {folder}, with seed {seed}."
@@ -73,9 +83,10 @@ def vectors(folder: Path, traces: int, as_json: bool, **options: Any) -> None:
 def demo(folder: Path, force: bool, as_json: bool) -> None:
     """Assess an unprotected and a masked core, with no board.
 
-    Two Ascon cores go from Verilog to verdict, power estimate and report. The first run takes a
-    minute or two longer, to compile the synthesizer and the simulator. The traces stay in DIR/runs,
-    for fobos ttest and the other analyses.
+    It simulates two Ascon cores from their Verilog, and gives a verdict, a power estimate and a
+    report for each. The first use takes a minute or two longer, to compile the synthesizer and the
+    simulator. The traces stay in DIR/runs, where you can try fobos ttest and the other analyses on
+    them.
     """
     outcomes = fobos.demo(folder, force=force)
     results = [
@@ -124,19 +135,28 @@ def _lines(outcome: "DemoResult") -> Iterator[str]:
     multiple=True,
     metavar="NAME",
     show_default="all",
-    help="Only this core; may be repeated.",
+    help="Measure only this core of the study. The option may be repeated.",
 )
-@common.count_option("--max-traces", show_default="no cap", help="Cap every test, for a trial.")
+@common.count_option(
+    "--max-traces",
+    show_default="no cap",
+    help="Limit every test to this many traces, for a quick trial.",
+)
 @common.placements_option
 @common.scheduler_option
-@click.option("--keep-traces", is_flag=True, help="Keep virtual runs too, as run files.")
+@click.option(
+    "--keep-traces",
+    is_flag=True,
+    help="Keep simulated traces as run files. A lab's traces are always kept.",
+)
 @click.option("--force", is_flag=True, help="Measure everything again, and replace any output.")
 @common.json_option
 def study(as_json: bool, **options: Any) -> int:
     """Compare cores: verdicts, area, speed, power and energy.
 
-    STUDY is a built-in name (see fobos list studies) or a TOML file; fobos copy study gives one to
-    start from. Run it again to go on after an interruption or a change.
+    STUDY is the name of a built-in study (see fobos list studies), or a TOML file that lists the
+    cores. To write one, start from fobos copy study. After an interruption or a change, run the
+    same command again: it measures only what DIR lacks.
     """
     from fobos.study.publishing import headline
 

@@ -13,8 +13,8 @@ VERDICT_STATUS = {"no-leakage": 0, "leakage": 1, "inconclusive": 3}
 VERDICTS = {status: verdict for verdict, status in VERDICT_STATUS.items()}
 
 _ARGUMENTS = {
-    "CORE": "a built-in name (see fobos list cores), or a core.toml or its folder",
-    "RUN": "a run file, from fobos capture or fobos import",
+    "CORE": "the name of a built-in core (see fobos list cores), or a core.toml or its folder",
+    "RUN": "a run file, which holds traces from fobos capture or fobos import",
     "KIND": "core, recipe, bench, study or notebook",
 }
 

@@ -35,8 +35,12 @@ def together(*options: Decorator) -> Decorator:
     return add
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-force_option = click.option("--force", is_flag=True, help="Replace existing output.")
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print the result as one JSON object, instead of text."
+)
+force_option = click.option(
+    "--force", is_flag=True, help="Replace output files that already exist."
+)
 run_argument = click.argument("run", type=FILE)
 run_output_option = click.option(
     "-o", "--output", type=FILE, required=True, metavar="RUN", help="The run file to write."
@@ -59,7 +63,8 @@ recipe_option = functools.partial(
     click.option,
     "--recipe",
     metavar="NAME|FILE",
-    help="What the core is fed; see fobos list recipes.",
+    help="The operations of one trace, and which of their inputs are fixed or random; see "
+    "fobos list recipes.",
 )
 bench_option = functools.partial(click.option, "--bench", metavar="NAME|FILE")
 seed_option = click.option(
@@ -67,7 +72,7 @@ seed_option = click.option(
     type=click.IntRange(0),
     metavar="S",
     show_default="from the operating system",
-    help="Decides every trace's class, data and masks.",
+    help="The seed that determines the class, the data and the masks of every trace.",
 )
 masks_option = functools.partial(
     click.option,
@@ -75,13 +80,15 @@ masks_option = functools.partial(
     type=bool,
     metavar="on|off",
     show_default="on",
-    help="off zeroes all masks and fresh randomness, as a control that must leak.",
+    help="With off, all masks and all fresh randomness are zero. That gives a control, which "
+    "must leak.",
 )
 rdi_option = functools.partial(
     click.option,
     "--rdi",
     type=choice("prng", "fifo"),
-    help="The core's fresh randomness: from the wrapper's PRNG, or sent with each vector.",
+    help="Where the core gets its fresh randomness: from a generator in the DUT's wrapper "
+    "(prng), or from words that are sent with each vector (fifo).",
 )
 order_option = functools.partial(
     click.option,
@@ -89,34 +96,35 @@ order_option = functools.partial(
     type=click.IntRange(1, 3),
     default=1,
     metavar="K",
-    help="Test orders 1 to K.",
+    help="Test orders 1 to K. Order 1 compares means, 2 variances and 3 skewness.",
 )
 bitstream_option = click.option(
     "--bitstream",
     type=FILE,
     show_default="the DUT is left as it is",
-    help="Lab: program the DUT with this .bit file first.",
+    help="In a lab, program the FPGA under test (the DUT) with this .bit file first.",
 )
 scheduler_option = click.option(
     "--scheduler",
     metavar="ADDRESS",
     show_default="this computer",
-    help="Work on the Dask cluster at this address, such as tcp://HOST:8786. It needs the cluster "
-    "extra, and this version of fobos on every worker.",
+    help="Work on the Dask cluster at this address, such as tcp://HOST:8786. This needs the "
+    "extra named cluster, and the same version of fobos on every worker.",
 )
 threshold_option = click.option(
     "--threshold",
     type=float,
     metavar="X",
     show_default="a limit that allows for the number of samples",
-    help="Judge by the plain |t| > X, such as 4.5.",
+    help="Report leakage if any |t| exceeds X, such as 4.5, instead of judging by p-values.",
 )
 placements_option = click.option(
     "--placements",
     type=click.IntRange(0),
     metavar="N",
     show_default="3 with the bitstream extra, else 0",
-    help="Placement seeds to try for the maximum frequency, which is left out at 0.",
+    help="Place and route with this many seeds, and report the highest clock frequency. With "
+    "0, the frequency is left out.",
 )
 # These leave the default to the API, because a resumed campaign keeps its own settings.
 campaign_options = together(
@@ -127,21 +135,22 @@ campaign_options = together(
         "--model",
         type=choice("glitch", "settled"),
         show_default="glitch",
-        help="Simulation: count every transition, or only changes of a net's final value.",
+        help="What simulated power counts: every toggle of a net (glitch), or only changes of "
+        "its value at the end of a clock cycle (settled).",
     ),
     click.option(
         "--noise",
         type=float,
         metavar="X",
         show_default="0",
-        help="Simulation: the standard deviation of added Gaussian noise, in toggles.",
+        help="Add Gaussian noise with this standard deviation, in toggles, to simulated power.",
     ),
     click.option(
         "--delay-seed",
         type=click.IntRange(0),
         metavar="S",
         show_default="0",
-        help="Simulation: picks the gate delays.",
+        help="The seed that determines the gate delays of simulated power.",
     ),
 )
 
@@ -149,15 +158,30 @@ campaign_options = together(
 def probe_options(default: str) -> Decorator:
     option = functools.partial(quantity_option, show_default=default)
     return together(
-        option("--shunt", unit=units.SHUNT, metavar="OHM", help="The shunt's resistance."),
-        option("--gain", unit=units.GAIN, metavar="G", help="The amplifier's gain."),
-        option("--supply", unit=units.VOLTS, metavar="V", help="The core's supply."),
+        option(
+            "--shunt",
+            unit=units.SHUNT,
+            metavar="OHM",
+            help="The resistance of the shunt across which the signal was measured.",
+        ),
+        option(
+            "--gain",
+            unit=units.GAIN,
+            metavar="G",
+            help="The voltage gain between the shunt and the scope.",
+        ),
+        option("--supply", unit=units.VOLTS, metavar="V", help="The supply voltage of the core."),
     )
 
 
 def report_options(default: str) -> Decorator:
     return together(
-        click.option("--report", type=FILE, show_default=default, help="The HTML report."),
+        click.option(
+            "--report",
+            type=FILE,
+            show_default=default,
+            help="The file to write the HTML report to.",
+        ),
         click.option("--no-report", is_flag=True, help="Write no report."),
     )
 
@@ -174,7 +198,10 @@ def _span_option(name: str, unit: Unit) -> Decorator:
 
 
 def _filter_option(name: str, side: str) -> Decorator:
-    help = f"Filter out what is {side} this. A bare number under 0.5 is a share of the sample rate."
+    help = (
+        f"Filter out the frequencies {side} this one. A number under 0.5 without a unit is a "
+        "fraction of the sample rate."
+    )
     return quantity_option(name, unit=HERTZ, metavar="HZ", show_default="none", help=help)
 
 
@@ -188,16 +215,18 @@ _options = together(
         "--per-cycle",
         type=choice("mean", "max", "min"),
         show_default="every sample",
-        help="Keep one value a clock cycle.",
+        help="Reduce the samples of each clock cycle to their mean, maximum or minimum.",
     ),
     click.option(
         "--cycle-samples",
         type=float,
         metavar="X",
         show_default="from the run's clock",
-        help="The samples in a cycle, for --per-cycle.",
+        help="The number of samples in a clock cycle, for --per-cycle. It may be a fraction.",
     ),
-    click.option("--drop-outliers", is_flag=True, help="Leave out traces far from the usual one."),
+    click.option(
+        "--drop-outliers", is_flag=True, help="Leave out traces that lie far from the median trace."
+    ),
 )
 
 

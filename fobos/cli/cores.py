@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     "--design",
     type=common.FILE,
     show_default="chosen, and named in the output",
-    help="The xeda TOML or source_list.txt of the variant to take.",
+    help="If DIR has several variants of the core, the xeda TOML file or source_list.txt of "
+    "the one to use.",
 )
 @click.option(
     "--top", metavar="NAME", show_default="found from its ports", help="The top module or entity."
@@ -33,9 +34,9 @@ if TYPE_CHECKING:
 def init(as_json: bool, **options: Any) -> None:
     """Describe a core of your own, in DIR/core.toml.
 
-    DIR holds its Verilog, SystemVerilog or VHDL sources. A core on the CAESAR or LWC hardware API
-    also needs its known answers there. For any other design, the role of each port is guessed.
-    The output says what could not be worked out.
+    DIR is the folder with the core's Verilog, SystemVerilog or VHDL sources. A core that follows
+    the CAESAR or LWC hardware API also needs its known answers there. For any other design, fobos
+    guesses the role of each port. It prints what it could not work out, for you to fill in.
     """
     from fobos.dut.init.draft import inline
 
@@ -57,7 +58,8 @@ def init(as_json: bool, **options: Any) -> None:
 def example(as_json: bool, **options: Any) -> None:
     """Copy the tutorial's toy core, with a masking bug to find.
 
-    It comes as a designer's own would, so fobos core init is the next step.
+    The copy has sources and known answers but no core.toml, like a design of your own. So the next
+    step is fobos core init.
     """
     files = fobos.copy_example(**options)
     following = f"Next: fobos core init {output.quoted(options['folder'])}"
@@ -92,7 +94,8 @@ def _shape(core: "Dut") -> str:
     "--kat",
     type=common.PATH,
     show_default="the core's own",
-    help="Known answers: JSON, a NIST KAT file, or a folder of the API's test vectors.",
+    help="The known answers to use: a JSON file, a NIST KAT file, or a folder of test "
+    "vectors for the CAESAR or LWC API.",
 )
 @click.option(
     "--condition",
@@ -100,7 +103,7 @@ def _shape(core: "Dut") -> str:
     type=common.choice("as-given", "stalls", "power-up"),
     multiple=True,
     show_default="all",
-    help="Try only this condition, besides the answers as given; may be repeated.",
+    help="Try only this condition. The cases always run as given too. The option may be repeated.",
 )
 @click.option(
     "--bus",
@@ -108,7 +111,7 @@ def _shape(core: "Dut") -> str:
     multiple=True,
     metavar="NAME",
     show_default="all",
-    help="Stall only this bus, such as pdi or rdi; may be repeated.",
+    help="Stall only this bus, such as pdi or rdi. The option may be repeated.",
 )
 @quantity_option(
     "--cases",
@@ -116,20 +119,21 @@ def _shape(core: "Dut") -> str:
     least=1,
     metavar="N",
     show_default="all",
-    help="Try only so many of the known answers, and always the same ones.",
+    help="Try only this many of the known answers. The choice is the same every time.",
 )
 @click.option(
     "--vcd",
     type=common.FILE,
     show_default="none",
-    help="Write the first failing case's waveform here.",
+    help="Write the waveform of the first failing case to this VCD file.",
 )
 @common.force_option
 @common.json_option
 def check(as_json: bool, **options: Any) -> int:
     """Check a core's netlist against known answers.
 
-    Each case runs plainly, under random stalls, and from a random power-up state.
+    It synthesizes the core, and simulates each case under three conditions: as it is given, with
+    random stalls on the buses, and from a random power-up state.
     """
     result = fobos.check_core(**options)
     skipped = f"; {result.skipped} hash cases skipped" if result.skipped else ""
@@ -168,8 +172,8 @@ def _stalls(result: "Check") -> list[str]:
 def cost(as_json: bool, **options: Any) -> None:
     """Measure a core's area, speed and use of randomness.
 
-    LUTs and flip-flops are counted for Spartan-6, Artix-7 and ECP5. The maximum frequency is that
-    of an ECP5.
+    It counts LUTs and flip-flops for the Spartan-6, Artix-7 and ECP5 families. It finds the maximum
+    clock frequency for the ECP5 only.
     """
     from fobos.report.cost import cost_lines
 
@@ -182,7 +186,9 @@ def cost(as_json: bool, **options: Any) -> None:
     "fobos core build my-core --board basys3 --baud 1Mbaud -o project",
 )
 @click.argument("core")
-@click.option("--board", required=True, metavar="B", help="ulx3s, basys3, nexys3 or cw305.")
+@click.option(
+    "--board", required=True, metavar="B", help="The board: ulx3s, basys3, nexys3 or cw305."
+)
 @common.folder_option("The folder for the bitstreams or projects.")
 @click.option(
     "--role",
@@ -195,27 +201,36 @@ def cost(as_json: bool, **options: Any) -> None:
     "--link",
     type=common.choice("full", "half", "usb"),
     show_default="full, or half for the cw305",
-    help="The duplex of the wires between controller and DUT, or usb for a cw305 with both.",
+    help="The link between the controller and the DUT: full or half duplex. With usb, one "
+    "cw305 holds both.",
 )
 @quantity_option(
-    "--baud", unit=BAUD, default=3_000_000, metavar="N", help="Of the controller's serial port."
+    "--baud",
+    unit=BAUD,
+    default=3_000_000,
+    metavar="N",
+    help="The rate of the controller's serial port.",
 )
 @quantity_option(
-    "--clock-mhz", unit=MEGAHERTZ, default=10, metavar="F", help="The DUT's fastest clock."
+    "--clock-mhz",
+    unit=MEGAHERTZ,
+    default=10,
+    metavar="F",
+    help="The highest clock frequency that the DUT will run at.",
 )
 @click.option(
     "--device",
     type=common.choice("12f", "25f", "45f", "85f"),
     show_default="85f",
-    help="The ulx3s's FPGA.",
+    help="The size of the FPGA on a ulx3s.",
 )
 @common.force_option
 @common.json_option
 def build(as_json: bool, **options: Any) -> None:
     """Build a lab's FPGAs: the DUT with a core, and the controller.
 
-    The ulx3s gets bitstreams, which needs the bitstream extra. The other boards get a Vivado or ISE
-    project.
+    For the ulx3s it makes bitstreams, which needs the extra named bitstream. For the other boards
+    it writes a Vivado or ISE project, which you then build with that tool.
     """
     built = fobos.build_core(**options)
     values = output.pick(built, "core board folder")

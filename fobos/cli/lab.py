@@ -21,14 +21,16 @@ _LATEST_OPERATIONS = 10
     statuses={0: "every check passed", ERROR_STATUS: "something to fix, or an error"},
 )
 @click.argument("core", required=False)
-@common.bench_option(required=True, help="The lab's bench file; start from fobos copy bench lab.")
+@common.bench_option(
+    required=True, help="The bench file of the lab. To write one, start from fobos copy bench lab."
+)
 @common.recipe_option(default="default")
 @common.json_option
 def doctor(bench: str, core: str | None, recipe: str, as_json: bool) -> int:
     """Check a lab from serial link to probe, and say what to fix.
 
-    Name the core that is on the DUT, unless the bench file does, and the recipe that you will
-    capture with.
+    It makes the checks that a capture makes, and stops at the first that fails. Give the core that
+    is on the DUT, unless the bench file names it, and the recipe that you will capture with.
     """
     found = fobos.doctor(bench, core, recipe)
     values = {"ok": found.ok, "checks": [*map(vars, found.findings)], "proposal": found.proposal}
@@ -64,15 +66,17 @@ def doctor(bench: str, core: str | None, recipe: str, as_json: bool) -> int:
     multiple=True,
     metavar="NAME",
     show_default="none",
-    help="A fault to inject, such as no-probe, no-trigger, clipping, damaged-byte or hung-dut; "
-    "may be repeated. An unknown name lists them all.",
+    help="A fault to inject, such as no-probe, no-trigger, clipping, damaged-byte or "
+    "hung-dut; the option may be repeated. The error for an unknown name lists all "
+    "faults.",
 )
 @common.force_option
 def emulate(bench_out: Path, **options: Any) -> None:
     """Serve an emulated lab on this computer, until Ctrl-C.
 
-    It has a control board, a DUT with the core, and an oscilloscope. In another terminal, give its
-    bench file to fobos doctor or fobos capture.
+    The lab has a controller, a DUT with the core, and an oscilloscope, so that you can try a
+    capture without hardware. In another terminal, give its bench file to fobos doctor or fobos
+    capture.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with fobos.emulate(bench_out=bench_out, **options) as lab, suppress(KeyboardInterrupt):

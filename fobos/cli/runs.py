@@ -31,33 +31,56 @@ _measured = functools.partial(quantity_option, show_default=_SOURCES_OWN)
 )
 @click.argument("sources", metavar="SOURCE...", nargs=-1, type=click.Path(exists=True))
 @common.run_output_option
-@_added("--labels", metavar="FILE", help="0 (fixed) or 1 (random) for each trace.")
+@_added(
+    "--labels",
+    metavar="FILE",
+    help="A file with the class of each trace: 0 for fixed or 1 for random.",
+)
 @click.option(
     "--fixed",
     metavar="RULE",
     show_default="none",
-    help="Make labels by a rule for the fixed class: key (the commonest), key=HEX, "
-    "plaintext[0]=00 and so on.",
+    help="Make the labels by a rule that picks the fixed class. The rule key picks the "
+    "traces with the most common key. Other rules give a value, as in key=HEX or "
+    "plaintext[0]=00.",
 )
-@_of_one_class("--fixed-traces", help="A source that holds only the fixed class; may be repeated.")
-@_of_one_class("--random-traces", help="The same for the random class.")
-@_added("--plaintext", metavar="FILE", help="A row of bytes for each trace.")
-@_added("--ciphertext", metavar="FILE", help="A row of bytes for each trace.")
-@_added("--key", metavar="FILE|HEX", help="A row of bytes for each trace, or one for all.")
+@_of_one_class(
+    "--fixed-traces", help="A source that holds only the fixed class. The option may be repeated."
+)
+@_of_one_class(
+    "--random-traces", help="A source that holds only the random class. The option may be repeated."
+)
+@_added(
+    "--plaintext",
+    metavar="FILE",
+    help="A file with the plaintext of each trace, as a row of bytes.",
+)
+@_added(
+    "--ciphertext",
+    metavar="FILE",
+    help="A file with the ciphertext of each trace, as a row of bytes.",
+)
+@_added(
+    "--key",
+    metavar="FILE|HEX",
+    help="A file with the key of each trace or one key for all, or that key in hex.",
+)
 @click.option(
     "--dataset",
     metavar="NAME",
     show_default="found, if it is clear",
-    help="Where the traces are in an HDF5, .mat or .npz file.",
+    help="The name of the array of traces in an HDF5, .mat or .npz file.",
 )
 @click.option(
     "--channel",
     metavar="NAME",
     show_default="the only one",
-    help="The scope's channel, such as 2 or CH2.",
+    help="The scope's channel to import, such as 2 or CH2.",
 )
-@click.option("--transpose", is_flag=True, help="Each column is a trace, not each row.")
-@click.option("--unsigned", is_flag=True, help="The samples are unsigned, whatever the file says.")
+@click.option("--transpose", is_flag=True, help="Read each column as a trace, instead of each row.")
+@click.option(
+    "--unsigned", is_flag=True, help="Read integer samples as unsigned, whatever the file says."
+)
 @click.option(
     "--sample-type",
     metavar="TYPE",
@@ -71,7 +94,7 @@ _measured = functools.partial(quantity_option, show_default=_SOURCES_OWN)
     least=1,
     metavar="N",
     show_default="in a folder, each file is one trace",
-    help="The length of a raw trace.",
+    help="The number of samples in each trace of a raw file.",
 )
 @quantity_option(
     "--header-bytes",
@@ -79,7 +102,7 @@ _measured = functools.partial(quantity_option, show_default=_SOURCES_OWN)
     least=0,
     default=0,
     metavar="N",
-    help="Skip these at the start of each raw file.",
+    help="Skip this many bytes at the start of each raw file.",
 )
 @quantity_option(
     "--min-samples",
@@ -87,7 +110,7 @@ _measured = functools.partial(quantity_option, show_default=_SOURCES_OWN)
     least=1,
     default=1,
     metavar="N",
-    help="Leave out traces with fewer samples.",
+    help="Leave out traces that have fewer samples than this.",
 )
 @_added(
     "--adc-range",
@@ -99,26 +122,35 @@ _measured = functools.partial(quantity_option, show_default=_SOURCES_OWN)
     "--volts-per-code",
     unit=VOLTS,
     metavar="V",
-    help="A step of the stored values; without it, floats are volts.",
+    help="The voltage of one step of the stored values. Without it, floats are read as volts.",
 )
 @_measured("--offset-volts", unit=VOLTS, metavar="V", help="The voltage of a stored zero.")
 @_added(
     "--coupling",
     type=common.choice("dc", "ac"),
-    help="Of the scope's input. Power needs dc.",
+    help="The coupling of the scope's input. fobos power needs dc.",
 )
-@_measured("--sample-rate", unit=SAMPLE_RATE, metavar="HZ", help="Samples a second.")
-@_measured("--clock", unit=HERTZ, metavar="HZ", help="The core's clock.")
+@_measured(
+    "--sample-rate", unit=SAMPLE_RATE, metavar="HZ", help="The number of samples per second."
+)
+@_measured(
+    "--clock",
+    unit=HERTZ,
+    metavar="HZ",
+    help="The core's clock frequency. With the sample rate, it lets results give clock cycles.",
+)
 @common.probe_options(_SOURCES_OWN)
 @common.force_option
 @common.json_option
 def import_traces(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Make one run from other tools' traces.
 
-    A SOURCE is a ChipWhisperer project, a FOBOS capture, a folder of files, or a file: .npy, .npz,
-    .trs, .ets, .h5, .mat, .trc, .isf, .wfm, .bin, .csv, ot-sca's .db or raw samples. A FILE is
-    text, .npy, or FILE:DATASET. With a source for each class, give --fixed-traces and
-    --random-traces instead.
+    A SOURCE is a ChipWhisperer project, a FOBOS capture, a folder of files, or one file: .npy,
+    .npz, .trs, .ets, .h5, .mat, .trc, .isf, .wfm, .bin, .csv, ot-sca's .db or raw samples. If each
+    class has its own source, give --fixed-traces and --random-traces instead.
+
+    A FILE of labels, plaintexts, ciphertexts or keys is text, a .npy file, or an array in an HDF5,
+    .mat or .npz file, which you name as FILE:DATASET.
     """
     output.show_run(fobos.import_traces(*sources, **options), as_json)
 
@@ -131,13 +163,13 @@ def import_traces(sources: tuple[str, ...], as_json: bool, **options: Any) -> No
     "target",
     type=common.PATH,
     show_default="RUN's name, with the format's ending",
-    help="A .npy, .trs or .ets file, or a folder for FOBOS.",
+    help="The .npy, .trs or .ets file to write, or a folder for the FOBOS format.",
 )
 @click.option(
     "--format",
     type=common.choice("npy", "trs", "ets", "fobos"),
     show_default="by the output's ending, or npy",
-    help="NumPy, Riscure, eShard or FOBOS.",
+    help="The format to write: NumPy's, Riscure's, eShard's or that of FOBOS.",
 )
 @common.force_option
 @common.json_option
@@ -147,7 +179,8 @@ def export(
 ) -> None:
     """Write a run for other tools.
 
-    Importing the export gives the same run again.
+    The export comes with a record of what its format has no room for, so importing it gives the
+    same run again.
     """
     ending = "-fobos" if format == "fobos" else f".{format or 'npy'}"
     with steps.taken_on(run) as (prepared,):

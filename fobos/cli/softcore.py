@@ -29,8 +29,8 @@ _ROW_BYTES = 16
 def asm(as_json: bool, **options: Any) -> None:
     """Assemble a program for the soft core.
 
-    Each SOURCE follows the one before it in the program memory, and has its own names, start and
-    end. Every error is given with its file and line.
+    Each SOURCE is an assembly file. It follows the one before it in the program memory, and has its
+    own names, start and end. Every error is given with its file and line.
     """
     program = fobos.assemble(**options)
     lines = [f"Wrote {options['output']}"] if options["output"] else program.listing()
@@ -50,7 +50,10 @@ def asm(as_json: bool, **options: Any) -> None:
 )
 @click.argument("program", metavar="PROGRAM...", type=common.FILE, nargs=-1, required=True)
 @click.option(
-    "--data", type=common.FILE, show_default="zeros", help="Hex bytes for the memory, from 0 on."
+    "--data",
+    type=common.FILE,
+    show_default="zeros",
+    help="A file of hex bytes that fill the data memory from address 0 on.",
 )
 @click.option(
     "--table",
@@ -58,11 +61,17 @@ def asm(as_json: bool, **options: Any) -> None:
     type=common.FILE,
     multiple=True,
     show_default="the built-in tables",
-    help="Hex bytes for t0, then for t1 and so on, or for one that is named as in t2=FILE.",
+    help="A file of hex bytes for the look-up table t0. Repeat the option for t1 and so on, "
+    "or name a table as in t2=FILE.",
 )
-@click.option("--masked", is_flag=True, help="Count the cycles of the protected form.")
 @click.option(
-    "--entry", metavar="NAME", show_default="the first", help="Which of the joined sources to run."
+    "--masked", is_flag=True, help="Count the clock cycles that the masked processor takes."
+)
+@click.option(
+    "--entry",
+    metavar="NAME",
+    show_default="the first",
+    help="If the program has several sources, the name of the one to run.",
 )
 @click.option(
     "--break",
@@ -70,27 +79,37 @@ def asm(as_json: bool, **options: Any) -> None:
     metavar="PLACE",
     multiple=True,
     show_default="none",
-    help="Stop before a label, an address such as 0x01A, or FILE:LINE.",
+    help="Stop before the instruction at this label, address (such as 0x01A) or FILE:LINE. "
+    "The option may be repeated.",
 )
 @click.option(
     "--trace",
     type=common.FILE,
     show_default="none",
-    help="A file for each instruction's first cycle, and the registers after it.",
+    help="Write a line for each executed instruction to this file, with its first cycle and "
+    "the registers after it.",
 )
 @quantity_option(
-    "--memory-bytes", unit=BYTES, default=256, metavar="N", help="The size of the data memory."
+    "--memory-bytes",
+    unit=BYTES,
+    default=256,
+    metavar="N",
+    help="The size of the data memory, in bytes.",
 )
 @quantity_option(
-    "--max-cycles", unit=CYCLES, default=1_000_000, metavar="N", help="Give up after so many."
+    "--max-cycles",
+    unit=CYCLES,
+    default=1_000_000,
+    metavar="N",
+    help="Stop with an error after this many clock cycles.",
 )
 @common.force_option
 @common.json_option
 def run(as_json: bool, **options: Any) -> None:
     """Simulate a program for the soft core, cycle for cycle.
 
-    PROGRAM is an object file, or sources to join. It prints the cycles, the registers, the memory
-    and how often each instruction ran.
+    PROGRAM is an object file, or one or more assembly files. The command prints the number of
+    cycles, the final registers and memory, and how often each instruction ran.
     """
     state = fobos.run_program(**options)
     stop = state.breakpoint

@@ -19,17 +19,22 @@ if TYPE_CHECKING:
 _TARGETS = "aes-sbox, aes-last-round or FILE.py:FUNCTION."
 _MODELS = "hamming-weight, identity, bit-N or FILE.py:FUNCTION."
 _target_option = click.option(
-    "--target", default="aes-sbox", metavar="NAME", help=f"The intermediate value: {_TARGETS}"
+    "--target",
+    default="aes-sbox",
+    metavar="NAME",
+    help=f"The intermediate value to compute: {_TARGETS}",
 )
 _choice_option = functools.partial(click.option, show_default="none")
-_key_option = click.option("--key", metavar="HEX", show_default="the run's", help="The known key.")
+_key_option = click.option(
+    "--key", metavar="HEX", show_default="the run's", help="The key that the device used, in hex."
+)
 _byte_option = click.option(
     "--byte",
     type=int,
     multiple=True,
     metavar="N",
     show_default="all",
-    help="Only this byte of the target, from 0; may be repeated.",
+    help="Use only this byte of the target, counted from 0. The option may be repeated.",
 )
 
 
@@ -78,7 +83,10 @@ def _whole_number(text: str) -> int:
 )
 @_target_option
 @click.option(
-    "--model", default="hamming-weight", metavar="NAME", help=f"How that value leaks: {_MODELS}"
+    "--model",
+    default="hamming-weight",
+    metavar="NAME",
+    help=f"The model of how that value leaks: {_MODELS}",
 )
 @_key_option
 @_byte_option
@@ -86,8 +94,9 @@ def _whole_number(text: str) -> int:
 def cpa(run: "Run", **options: Any) -> "Displayable":
     """Recover a key by correlation power analysis.
 
-    The run needs plaintexts for aes-sbox, and ciphertexts for aes-last-round. With a known key,
-    the report also shows how its rank falls as traces are added.
+    For each guess of a key byte, it correlates the modelled leakage of the target with every
+    sample. The run needs plaintexts for aes-sbox, and ciphertexts for aes-last-round. If the key is
+    known, the report also shows how its rank falls as traces are added.
     """
     return fobos.cpa(run, **options)
 
@@ -97,13 +106,13 @@ def cpa(run: "Run", **options: Any) -> "Displayable":
     "--target",
     metavar="NAME",
     show_default="by the labels",
-    help=f"Class the traces by this intermediate value: {_TARGETS}",
+    help=f"Group the traces by this intermediate value: {_TARGETS}",
 )
 @click.option(
     "--model",
     metavar="NAME",
     show_default="identity",
-    help=f"Class them by this model of the value: {_MODELS}",
+    help=f"Group the traces by this model of the value: {_MODELS}",
 )
 @_key_option
 @_byte_option
@@ -111,7 +120,8 @@ def cpa(run: "Run", **options: Any) -> "Displayable":
 def snr(run: "Run", **options: Any) -> "Displayable":
     """Give the signal-to-noise ratio at each sample.
 
-    It is the variance between the classes' means over that within the classes.
+    It groups the traces by their labels, or by an intermediate value. The ratio is the variance of
+    the groups' means, divided by the mean variance within a group.
     """
     return fobos.snr(run, **options)
 
@@ -121,8 +131,9 @@ def snr(run: "Run", **options: Any) -> "Displayable":
 def chi2(run: "Run") -> "Displayable":
     """Test whether the classes differ in distribution.
 
-    The chi-squared test compares whole histograms at each sample, where the t-test compares one
-    moment.
+    The chi-squared test compares the whole histograms of the fixed and the random class at each
+    sample, whereas the t-test compares one moment. A first-order t-test runs too, and the verdict
+    is the worse of the two.
     """
     return fobos.chi2(run)
 
@@ -133,7 +144,10 @@ def chi2(run: "Run") -> "Displayable":
 def bivariate(run: "Run", threshold: float | None) -> "Displayable":
     """Test all pairs of samples for second-order leakage.
 
-    The work grows with the square of the number of samples; --samples and --per-cycle reduce it.
+    It runs the t-test on the centred product of each two samples, which finds shares that leak at
+    different times. A first-order t-test runs too, and the verdict is the worse of the two. The
+    work grows with the square of the number of samples, so reduce that with --samples or
+    --per-cycle.
     """
     return fobos.bivariate(run, threshold=threshold)
 
@@ -141,18 +155,29 @@ def bivariate(run: "Run", threshold: float | None) -> "Displayable":
 @command("fobos specific aes.h5 --target aes-sbox --byte 0 --above 4", statuses=VERDICTS)
 @_target_option
 @_byte_option
-@_choice_option("--bit", type=int, metavar="N", help="Choose the traces where this bit is 1.")
+@_choice_option(
+    "--bit",
+    type=int,
+    metavar="N",
+    help="Choose the traces in which this bit of one --byte is 1. Bit 0 is the least significant.",
+)
 @_choice_option(
     "--value",
     type=_whole_number,
     metavar="V",
-    help="Choose those with this value, such as 82 or 0x52.",
+    help="Choose the traces in which one --byte has this value, such as 82 or 0x52.",
 )
 @_choice_option(
-    "--above", type=float, metavar="X", help="Choose those whose model, over all bytes, exceeds X."
+    "--above",
+    type=float,
+    metavar="X",
+    help="Choose the traces in which the --model, summed over the bytes, exceeds X.",
 )
 @click.option(
-    "--model", metavar="NAME", show_default="hamming-weight", help=f"For --above: {_MODELS}"
+    "--model",
+    metavar="NAME",
+    show_default="hamming-weight",
+    help=f"The leakage model for --above: {_MODELS}",
 )
 @_key_option
 @common.order_option()
@@ -161,8 +186,8 @@ def bivariate(run: "Run", threshold: float | None) -> "Displayable":
 def specific(run: "Run", **options: Any) -> "Displayable":
     """Test whether an intermediate value leaks, under a known key.
 
-    Give one of --bit, --value and --above. The t-test then compares the chosen traces with the
-    rest.
+    It computes the target for each trace. Give one of --bit, --value and --above to choose some of
+    the traces by that value. A t-test then compares the chosen traces with the others.
     """
     return fobos.specific_ttest(run, **options)
 
