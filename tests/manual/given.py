@@ -1,12 +1,9 @@
 """Makers of what pages take for granted. Each gets the reader, and the name that the page uses."""
 
-import sys
-import tomllib
 from pathlib import Path
 
 import numpy as np
 import scipy.io
-from matplotlib.image import imsave
 
 import fobos
 from fobos.ciphers.aes import SBOX
@@ -115,23 +112,6 @@ def cpa_arrays(reader, _):
     traces = TRACES[:, :20] + 4.0 * hypotheses[:, [KEY_BYTE]]
     arrays = {"traces": traces, "plaintexts": PLAINTEXTS, "table": table, "hypotheses": hypotheses}
     reader.names |= arrays
-
-
-def installed_plug_ins(reader, _):
-    """What `pip install` would leave, from the page's own pyproject.toml."""
-    project = tomllib.loads(Path("plug-ins/pyproject.toml").read_text())["project"]
-    (info := Path("plug-ins/plug_ins-1.dist-info")).mkdir()
-    (info / "METADATA").write_text(f"Name: {project['name']}\nVersion: {project['version']}\n")
-    with (info / "entry_points.txt").open("w") as file:
-        for group, entries in project["entry-points"].items():
-            print(f"[{group}]", *map(" = ".join, entries.items()), sep="\n", file=file)
-            for target in entries.values():
-                reader.callback(sys.modules.pop, target.partition(":")[0], None)
-    reader.monkeypatch.syspath_prepend(info.parent.resolve())
-
-
-def screenshot(_, name):
-    imsave(name, TRACES)
 
 
 def cluster(reader, example):
