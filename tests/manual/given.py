@@ -112,8 +112,3 @@ def cpa_arrays(reader, _):
     traces = TRACES[:, :20] + 4.0 * hypotheses[:, [KEY_BYTE]]
     arrays = {"traces": traces, "plaintexts": PLAINTEXTS, "table": table, "hypotheses": hypotheses}
     reader.names |= arrays
-
-
-def cluster(reader, example):
-    reader.stand_ins[example] = address = reader.enter_context(support.cluster())
-    reader.fence.admit(address)
