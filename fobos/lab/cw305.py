@@ -1,4 +1,4 @@
-"""The line to a controller that shares a CW305's FPGA with the DUT: see docs/instruments.md."""
+"""The line to a controller that shares a CW305's FPGA with the DUT: see docs/protocols.md."""
 
 import struct
 import time

@@ -1,4 +1,4 @@
-// The controller's two byte streams as memory on the CW305's bus. docs/instruments.md has the addresses.
+// The controller's two byte streams as memory on the CW305's bus. docs/protocols.md has the addresses.
 // The microcontroller moves data by DMA, so no read changes anything, and neither does a repeated
 // write. Each buffer belongs to one clock at a time, and passes to the other when a turn bit flips.
 // The two clocks need no relation. While no byte is on its way, nothing on clk toggles.

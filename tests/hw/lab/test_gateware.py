@@ -156,6 +156,12 @@ def test_masked_ascon_from_the_uart(simulate, tmp_path, half_duplex):
     assert list(busy) == virtual.busy_cycles.tolist()
 
 
+@pytest.mark.parametrize("half_duplex", [0, 1], ids=["full-duplex", "half-duplex"])
+def test_the_manuals_diagrams(simulate, half_duplex):
+    sources = {*controller_sources(), *WRAPPER, HERE / "lab_bench.v", HERE / "echo_dut.v"}
+    simulate("sim_diagrams", "lab_bench", sorted(sources), HALF_DUPLEX=half_duplex)
+
+
 def test_the_cw305s_mailbox(simulate):
     boards = ROOT / "hw/boards"
     parts = [boards / f"cw305/{name}.v" for name in ("cw305_bus", "cw305_mailbox", "two_clock_ram")]
