@@ -7,7 +7,6 @@ import scipy.io
 
 import fobos
 from fobos.ciphers.aes import SBOX
-from fobos.emulator.scopes import serve_scope
 from tests import support
 from tests.formats import writers
 from tests.manual.pages import PAGES
@@ -67,15 +66,6 @@ def scope_files(_, name):
         writers.isf(Path(name, f"trace{number}.isf"), 0 * trace, trace)
 
 
-def fobos_folder(_, name):
-    """Written as FOBOS's capture loop does."""
-    Path(name).mkdir(parents=True)
-    with Path(name, "powerTraces.npy").open("wb") as file:
-        for trace in TRACES:
-            np.save(file, (trace + 512).astype(np.uint16))
-    Path(name, "fvrchoicefile.txt").write_text("".join(map(str, LABELS)))
-
-
 def jittery_run(_, name):
     traces = np.array([*map(np.roll, TRACES + SHAPE, SHIFTS)])
     support.imported(Path(), traces, LABELS, Path(name).stem, sample_rate=4e6, clock=1e6)
@@ -83,27 +73,6 @@ def jittery_run(_, name):
 
 def half_a_volt(_, name):
     support.imported(Path(), 0.5 + TRACES / 1e4, name=Path(name).stem)
-
-
-def emulated_lab(reader, name):
-    """It replaces any copy of an example, as a user's own addresses would."""
-    reader.enter_context(fobos.emulate("ascon-128-masked", name, force=True))
-    bench = Path(name)
-    bench.write_text(bench.read_text().replace("[dut]\n", '[dut]\nboard = "ulx3s"\n'))
-
-
-def bitstream(_, name):
-    Path(name).write_bytes(b"\xff")
-
-
-def emulated_scope(reader, _):
-    scope = reader.enter_context(serve_scope("keysight"))
-
-    def fire(count, spacing_s):
-        for index in range(count):
-            scope.trigger(1 + 2 * index * spacing_s, lambda times: np.full_like(times, 0.1))
-
-    reader.names |= {"address": scope.address, "fire": fire}
 
 
 def cpa_arrays(reader, _):
