@@ -37,6 +37,15 @@ SHOWN = {
         "AND before gate.cross",
         "('leakage', ['a",
     ],
+    "7-a-leak-in-a-program": [
+        "lookup: leakage",
+        "at step.s:7 (`sts r2, r0`)",
+        "The shares meet at softcore_unmask.v",
+        "The processor is at step.s:6: lds r2, r2",
+        "masked-sbox: no-leakage",
+        "This is a short form",
+        "('no-leakage', 'leakage', [])",
+    ],
 }
 # Run as a further cell, for what the text says about files and figures.
 CHECKS = {
