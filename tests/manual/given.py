@@ -6,8 +6,6 @@ import numpy as np
 import scipy.io
 
 import fobos
-from fobos.ciphers.aes import SBOX
-from tests import support
 from tests.formats import writers
 from tests.manual.pages import PAGES
 
@@ -18,7 +16,6 @@ PLAINTEXTS = RANDOM.integers(0, 256, (COUNT, 16), np.uint8)
 TRACES = RANDOM.normal(0, 4, (COUNT, SAMPLES)).round().astype(np.int16)
 TRACES[:, LEAK] += (8 * LABELS).astype(np.int16)
 SHAPE, SHIFTS = RANDOM.normal(0, 40, SAMPLES).astype(np.int16), RANDOM.integers(-40, 40, COUNT)
-KEY_BYTE = 0x2B
 
 
 def captured(core, traces, **options):
@@ -64,20 +61,3 @@ def scope_files(_, name):
     Path(name).mkdir()
     for number, trace in enumerate(TRACES):
         writers.isf(Path(name, f"trace{number}.isf"), 0 * trace, trace)
-
-
-def jittery_run(_, name):
-    traces = np.array([*map(np.roll, TRACES + SHAPE, SHIFTS)])
-    support.imported(Path(), traces, LABELS, Path(name).stem, sample_rate=4e6, clock=1e6)
-
-
-def half_a_volt(_, name):
-    support.imported(Path(), 0.5 + TRACES / 1e4, name=Path(name).stem)
-
-
-def cpa_arrays(reader, _):
-    table = np.bitwise_count(SBOX[np.arange(256)[:, None] ^ np.arange(256)])
-    hypotheses = table[PLAINTEXTS[:, 0]]
-    traces = TRACES[:, :20] + 4.0 * hypotheses[:, [KEY_BYTE]]
-    arrays = {"traces": traces, "plaintexts": PLAINTEXTS, "table": table, "hypotheses": hypotheses}
-    reader.names |= arrays

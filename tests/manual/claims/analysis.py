@@ -3,39 +3,50 @@ from pathlib import Path
 import numpy as np
 
 import fobos
+from tests import support
 from tests.manual import given
-from tests.support import columns
+from tests.manual.claims import assert_json_is_documented
+from tests.manual.pages import PAGES
 
-GIVEN = {
-    "hypotheses": given.cpa_arrays,
-    "jittery.h5": given.jittery_run,
-    "masked.h5": given.captured("ascon-128-masked", 5000),
-    "aes.h5": given.captured("aes-128", 5000, recipe="cpa"),
-    "run.h5": given.captured("ascon-128", 500),
-}
-LEAKING = [
-    "fobos ttest",
-    "fobos specific aes.h5 --target aes-last-round",
-    "fobos bivariate",
-    "fobos chi2",
-]
+PAGE = "docs/analysis.md"
+
+
+def jittery_run(_, name):
+    traces = np.array([*map(np.roll, given.TRACES + given.SHAPE, given.SHIFTS)])
+    support.imported(Path(), traces, given.LABELS, Path(name).stem, sample_rate=4e6, clock=1e6)
+
+
+GIVEN = {"jittery.h5": jittery_run}
+LEAKING = ["fobos ttest aligned.h5"]
+
+
+def check_the_t_test(reader):
+    [shown] = (block.text for block in PAGES[PAGE].blocks if block.language == "text")
+    assert reader.printed["fobos ttest masked.h5"].startswith(shown.removesuffix("  ...\n"))
+    assert [one.verdict for one in reader.results["ttest"][1].orders] == ["no-leakage", "leakage"]
+    assert {path.suffix for path in Path("plots").iterdir()} == {".pdf"}
 
 
 def check_preprocessing(reader):
-    np.testing.assert_array_equal(columns("aligned.h5")["shifts"], given.SHIFTS - given.SHIFTS[0])
-    assert reader.verdicts("ttest") == ["leakage", "leakage"]
+    shifts = support.columns("aligned.h5")["shifts"]
+    np.testing.assert_array_equal(shifts, given.SHIFTS - given.SHIFTS[0])
+    assert reader.verdicts("ttest")[2:4] == ["leakage", "leakage"]
     assert fobos.ttest("jittery.h5").verdict == "no-leakage"
 
 
-def check_statistics(reader):
+def check_the_bivariate_test(reader):
     from_command, from_python = reader.results["bivariate"]
     assert from_command.pair == from_python.pair
-    assert Path("masked-chi2.html").exists() and Path("aes-snr.html").exists()
 
 
 def check_cpa(reader):
     from_command, from_python, _ = reader.results["cpa"]
     assert from_command.outcome == from_python.outcome == "confirmed"
-    assert from_command.key == columns("aes.h5")["inputs/key"][0].tobytes().hex()
-    assert reader.names["attack"].result().best[0] == given.KEY_BYTE
-    assert Path("aes-cpa.html").exists()
+    assert from_command.key == support.columns("aes.h5")["inputs/key"][0].tobytes().hex()
+
+
+def check_json(reader):
+    for command in "ttest masked.h5", "bivariate masked.h5", "chi2 masked.h5", "snr masked.h5":
+        assert_json_is_documented(reader, PAGE, f"{command} --samples :20 --no-report")
+    for command in "specific aes.h5 --bit 0", "cpa aes.h5":
+        assert_json_is_documented(reader, PAGE, f"{command} --byte 0 --no-report")

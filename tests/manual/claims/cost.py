@@ -3,15 +3,17 @@ from pathlib import Path
 
 import pytest
 
+from tests import support
 from tests.manual import given
 from tests.manual.claims import assert_json_is_documented
 from tests.manual.pages import PAGES
 
-GIVEN = {
-    "my-core": given.fixed_toy_core,
-    "measured.h5": given.half_a_volt,
-    "my-study.toml": given.fixed_toy_core,
-}
+
+def half_a_volt(_, name):
+    support.imported(Path(), 0.5 + given.TRACES / 1e4, name=Path(name).stem)
+
+
+GIVEN = {"my-core": given.fixed_toy_core, "measured.h5": half_a_volt}
 
 
 def check_power(reader):
@@ -25,11 +27,8 @@ def check_power(reader):
 def check_cost(reader):
     masked, _ = reader.results["core_cost"]
     assert f"| {masked.luts:,} (" in PAGES["docs/results.md"].text
-    assert set(json.loads([*reader.printed.values()][-1])["devices"]) == {
-        "spartan-6",
-        "artix-7",
-        "ecp5",
-    }
+    printed = json.loads(reader.printed["fobos core cost my-core --placements 0 --json"])
+    assert set(printed["devices"]) == {"spartan-6", "artix-7", "ecp5"}
 
 
 def check_studies(reader):
