@@ -2,19 +2,31 @@
 
 
 class FobosError(Exception):
-    """Anything that fobos refuses or cannot do."""
+    """The base of all errors that fobos raises when it refuses something or cannot do it.
+
+    The message names the cause and, where there is one, the remedy. In Python it names keyword
+    arguments and functions, where the command line names options and commands.
+
+    Examples:
+        >>> import fobos
+        >>> try:
+        ...     fobos.info("missing.h5")
+        ... except fobos.FobosError as error:
+        ...     print(type(error).__name__, "missing.h5" in str(error))
+        InputError True
+    """
 
 
 class InputError(FobosError, ValueError):
-    """An argument, array or file is not what it must be."""
+    """An argument, an array or a file is faulty. This is also a `ValueError`."""
 
 
 class CoreError(FobosError):
-    """A core does not synthesize, hangs or gives a wrong answer."""
+    """A core cannot be synthesized, hangs or gives a wrong answer."""
 
 
 class ScenarioError(CoreError):
-    """A core hangs, or gives a wrong answer, under the recipe whose name is `scenario`."""
+    """A core hangs or gives a wrong answer under a recipe, whose name is in `scenario`."""
 
     def __init__(self, message: str, scenario: str = "") -> None:
         super().__init__(message)
@@ -22,7 +34,7 @@ class ScenarioError(CoreError):
 
 
 class LabError(FobosError):
-    """A board, cable or instrument is missing, set up wrongly or misbehaving."""
+    """A board, a cable or an instrument is missing, set up wrongly or misbehaving."""
 
 
 class TransientError(LabError):

@@ -30,28 +30,58 @@ _DEVIATIONS = 1e-60, 1e60  # whose fourth powers fit in float64
 
 @dataclass(frozen=True)
 class BivariateResult:
+    """The values of a t-test on all pairs of samples, without a verdict."""
+
     samples: int
+    """The number of samples in a trace."""
     pairs: TTestResult
-    """As a test of order 1 on the products, in the order of `numpy.triu_indices(samples)`."""
+    """The first-order t-test of the products, with the pairs in the order of `numpy.triu_indices`.
+    """
 
     @property
     def t(self) -> Floats:
-        """Samples x samples, symmetric. The diagonal is the univariate test of order 2."""
+        """Welch's t as a symmetric array of samples x samples.
+
+        Its diagonal is the t-test of order 2.
+        """
         t = np.empty((self.samples, self.samples))
         upper = np.triu_indices(self.samples)
         t[upper] = t.T[upper] = self.pairs.t[0]
         return t
 
     def pair(self, index: int) -> tuple[int, int]:
+        """Returns the two samples that the column `index` of `pairs` stands for."""
         first, second = np.triu_indices(self.samples)
         return int(first[index]), int(second[index])
 
 
 class Bivariate:
-    """Welch's t on (x_i - mean_i)(x_j - mean_j) for all i <= j, each class with its own means.
+    """Accumulates the second-order t-test on all pairs of samples.
 
-    Given the `means` (classes x samples) of an earlier pass, it takes half the time: it can do
-    without the sums that move products to a mean that more traces have changed.
+    For each pair i <= j, it runs Welch's t-test on this product, with the means of the trace's own
+    class:
+
+        (x[i] - mean[i]) * (x[j] - mean[j])
+
+    It takes at most 3,000 samples, which need up to 2 GB of memory. For a verdict, use
+    `fobos.bivariate`.
+
+    Args:
+        means: The means of the two classes, as 2 x samples, such as the `means` of a `TTest` of the
+            same traces. They halve the time, because the sums then need no correction as the means
+            change. By default, they are estimated in the same pass.
+
+    Examples:
+        >>> from fobos.analysis import Bivariate
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(1)
+        >>> labels = rng.integers(0, 2, 2000)
+        >>> traces = rng.normal(size=(2000, 3))
+        >>> traces[labels == 0, 2] = traces[labels == 0, 0]  # equal only in the fixed class
+        >>> test = Bivariate()
+        >>> test.update(traces, labels)
+        >>> np.argwhere(abs(test.result().t) > 4.5).tolist()
+        [[0, 2], [2, 0]]
     """
 
     def __init__(self, means: ArrayLike | None = None) -> None:
@@ -66,11 +96,22 @@ class Bivariate:
 
     @property
     def counts(self) -> tuple[int, int]:
+        """The numbers of fixed and random traces so far."""
         fixed, random = (self._moments.get(label) for label in (0, 1))
         return fixed.count if fixed else 0, random.count if random else 0
 
     def update(self, traces: ArrayLike, labels: ArrayLike) -> None:
-        """Adds traces x samples, each labelled 0 (fixed) or 1 (random). A refusal adds nothing."""
+        """Adds a batch of traces.
+
+        Args:
+            traces: An array of traces x samples, of any integer or float type. Every batch must
+                have the same number of samples.
+            labels: The class of each trace: 0 for fixed or 1 for random.
+
+        Raises:
+            InputError: A shape or a label is wrong, there are too many samples, or a sample is NaN
+                or infinite. Nothing is then added.
+        """
         matrix = native(as_traces(traces))
         classes, samples = as_labels(labels, len(matrix)), matrix.shape[1]
         self._check(samples)
@@ -87,6 +128,14 @@ class Bivariate:
             self._add(*measured)
 
     def merge(self, other: "Bivariate") -> None:
+        """Adds the traces that another test has seen.
+
+        Args:
+            other: A test with the same `means` and number of samples. It is left unchanged.
+
+        Raises:
+            InputError: The means or the number of samples differ.
+        """
         if not np.array_equal(self._means, other._means):  # type: ignore[arg-type]
             raise InputError("cannot merge tests that were given different means")
         for label, moments in other._moments.items():
@@ -94,6 +143,14 @@ class Bivariate:
             self._add(label, moments, other._sums[label].copy())
 
     def result(self) -> BivariateResult:
+        """Computes t from the traces so far. You can add more traces afterwards.
+
+        Returns:
+            `t` as samples x samples.
+
+        Raises:
+            InputError: A class has fewer than two traces.
+        """
         check_class_sizes(self.counts)
         samples = len(self._moments[0].origin)
         upper = np.triu(np.ones((samples, samples), bool))

@@ -29,19 +29,22 @@ Integers = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class ChiSquaredResult:
-    """A value for each sample. One with a single column has no degree of freedom, and p = 1."""
+    """The values of a chi-squared test, without a verdict. Each array has one for each sample."""
 
     statistic: Floats
-    """Pearson's, without Yates's correction."""
+    """Pearson's statistic, without Yates's correction."""
     degrees_of_freedom: Integers
+    """The number of bins after pooling, less one. Where it is 0, nothing was tested and p is 1."""
     p: Floats
+    """The p-value of each sample alone, which is not corrected for the number of samples."""
     confirmed_p: Floats
-    """As `p`, but no lower than by the G statistic. A failure needs it low.
+    """The same as `p`, but never lower than the p-value of the G statistic.
 
-    Where one class is much smaller, Pearson's statistic has a longer tail than chi-squared.
+    A verdict of leakage needs this value to be low. When one class is much smaller, Pearson's
+    statistic has a longer tail than the chi-squared distribution.
     """
     counts: tuple[int, int]
-    """Of the fixed and the random class."""
+    """The numbers of traces in the fixed and the random class."""
     crowded: NDArray[np.bool_]
     """Whether outliers made the bins so wide that two of them hold nearly every trace."""
 
@@ -54,14 +57,33 @@ class ChiSquaredResult:
 
     @property
     def lowest(self) -> int:
-        """The sample with the lowest p; where that underflows, with the highest statistic."""
+        """The sample with the lowest p-value or, where that underflows, the highest statistic."""
         return int(np.lexsort([self.degrees_of_freedom - self.statistic, self.p])[0])
 
 
 class ChiSquared:
-    """Compares the whole distributions of two classes.
+    """Accumulates Pearson's chi-squared test between a fixed and a random class.
 
-    Neighbouring columns are pooled until each cell expects `min_expected` traces.
+    At each sample, it counts the values of each class in up to 256 bins, and compares the counts
+    with those that equal distributions would give:
+
+        statistic = sum over the bins of both classes of (count - expected)^2 / expected
+
+    The width of the bins is the smallest power of two that spans the sample's values, so 8-bit
+    codes keep a bin each. For a verdict, use `fobos.chi2`.
+
+    Args:
+        min_expected: Neighbouring bins are pooled until each class expects this many traces in
+            each.
+
+    Examples:
+        >>> from fobos.analysis import ChiSquared
+        >>> fixed, random = [[0]] * 30 + [[1]] * 10, [[0]] * 10 + [[1]] * 30
+        >>> test = ChiSquared()
+        >>> test.update(fixed + random, [0] * 40 + [1] * 40)
+        >>> result = test.result()  # each of the four counts is 10 away from the expected 20
+        >>> result.statistic.tolist(), result.degrees_of_freedom.tolist()
+        ([20.0], [1])
     """
 
     def __init__(self, min_expected: float = MIN_EXPECTED) -> None:
@@ -71,7 +93,17 @@ class ChiSquared:
         self._rounded = np.zeros(0, bool)  # whether any value lies off the grid
 
     def update(self, traces: ArrayLike, labels: ArrayLike) -> None:
-        """Adds traces x samples, each labelled 0 (fixed) or 1 (random). A refusal adds nothing."""
+        """Adds a batch of traces.
+
+        Args:
+            traces: An array of traces x samples, of any integer or float type. Every batch must
+                have the same number of samples.
+            labels: The class of each trace: 0 for fixed or 1 for random.
+
+        Raises:
+            InputError: A shape or a label is wrong, a sample is NaN or infinite, or the counts
+                would need over 2 GB of memory. Nothing is then added.
+        """
         matrix = native(as_traces(traces))
         classes = as_labels(labels, len(matrix)).astype(np.uint8)
         if not len(matrix):
@@ -87,18 +119,41 @@ class ChiSquared:
         )
 
     def merge(self, other: "ChiSquared") -> None:
+        """Adds the traces that another test has seen.
+
+        Args:
+            other: A test of the same number of samples. It is left unchanged.
+
+        Raises:
+            InputError: The number of samples differs.
+        """
         if len(other._tables):
             grid, rounded = self._widen(other._ends), other._rounded.copy()
             _fold(other._tables, *_grid(other._ends), self._tables, *grid, rounded)
             self._rounded |= rounded
 
     def histogram(self, sample: int) -> tuple[Floats, Integers]:
-        """The lower edges of the bins, and the counts as classes x bins."""
+        """Returns the counts of one sample, before any pooling.
+
+        Args:
+            sample: The index of the sample.
+
+        Returns:
+            The lower edges of the 256 bins, and the counts as 2 classes x 256 bins.
+        """
         exponents, firsts = _grid(self._ends[:, [sample]])
         edges = np.ldexp((firsts + np.arange(BINS)).astype(float), exponents)
         return edges, self._tables[sample].copy()
 
     def result(self) -> ChiSquaredResult:
+        """Computes the test from the traces so far. You can add more traces afterwards.
+
+        Returns:
+            The `statistic`, the `degrees_of_freedom` and the p-value `p` of each sample.
+
+        Raises:
+            InputError: A class has no trace.
+        """
         fixed, random = self._tables[:1].sum(axis=(0, 2)).tolist()
         if not (fixed and random):
             raise InputError(

@@ -66,23 +66,36 @@ def transform(rows: Floats) -> None:
 
 @dataclass(frozen=True)
 class CPAResult:
-    """r is Pearson's. It is 0 where the sample or the hypothesis is constant, and never NaN."""
+    """The correlations of a CPA. A word is one part of the key, usually a byte.
+
+    Pearson's r is 0 where the sample or the hypothesis is constant. It is never NaN.
+    """
 
     traces: int
+    """The number of traces."""
     peaks: Floats
-    """Words x guesses: the signed r where |r| is highest."""
+    """For each guess, the signed r at the sample where |r| is highest, as words x guesses."""
     peak_samples: NDArray[np.intp]
+    """The sample of each of those peaks, as words x guesses."""
     best_r: Floats
-    """Words x samples: r of each word's best guess."""
+    """The r of each word's best guess, as words x samples."""
     rival_r: Floats
-    """Words x samples: the highest |r| of all other guesses."""
+    """The highest |r| of all other guesses, as words x samples."""
 
     @property
     def best(self) -> NDArray[np.intp]:
+        """For each word, the guess with the highest |r|."""
         return np.asarray(np.abs(self.peaks).argmax(axis=1))
 
     def ranks(self, right: ArrayLike) -> NDArray[np.intp]:
-        """Of each word's right guess. 1 is the best; a tie counts against the right guess."""
+        """Ranks the right guesses among all guesses.
+
+        Args:
+            right: The right guess of each word.
+
+        Returns:
+            The rank of each, where 1 is the best. A tie counts against the right guess.
+        """
         abs_peaks = np.abs(self.peaks)
         own = abs_peaks[np.arange(len(abs_peaks)), np.asarray(right)]
         return np.asarray((abs_peaks >= own[:, None] * (1 - 1e-9)).sum(axis=1))
@@ -108,13 +121,31 @@ class Correlator(ABC):
     def _word(self, word: int) -> WordSums: ...
 
     def correlation(self, word: int = 0) -> Floats:
-        """Guesses x samples."""
+        """Computes all correlations of one word.
+
+        Args:
+            word: The index of the word.
+
+        Returns:
+            Pearson's r, as guesses x samples.
+
+        Raises:
+            InputError: There are fewer than four traces.
+        """
         sample_scale, sums = _sample_scale(self._enough()), self._word(word)
         r = sums.products(slice(None)) * _inverse(np.sqrt(sums.squares))[:, None]
         r *= sample_scale
         return np.clip(r, -1, 1, out=r)
 
     def result(self) -> CPAResult:
+        """Finds the peak of every guess in the traces so far. You can add more afterwards.
+
+        Returns:
+            The `best` guess of each word, and the `peaks` of all guesses.
+
+        Raises:
+            InputError: There are fewer than four traces.
+        """
         moments = self._enough()
         scale = _sample_scale(moments)
         words = map_on_threads(
@@ -201,6 +232,14 @@ class ProductSums(Correlator):
         self._sums = np.zeros((0, 0, 0))
 
     def merge(self, other: Self) -> None:
+        """Adds the traces that another accumulator has seen.
+
+        Args:
+            other: One with the same numbers of words, guesses and samples. It is left unchanged.
+
+        Raises:
+            InputError: One of these numbers differs.
+        """
         if other._traces:
             self._prepare(*other._sums.shape)
             self._sums += other._sums
@@ -256,10 +295,37 @@ class ProductSums(Correlator):
 
 
 class CPA(ProductSums):
-    """Correlates traces with any hypotheses, by a matrix product."""
+    """Accumulates a correlation power analysis with any hypotheses.
+
+    A hypothesis h is the modelled leakage of a trace under one guess. For each guess and each
+    sample x, it computes Pearson's correlation over the traces:
+
+        r = covariance(h, x) / sqrt(variance(h) * variance(x))
+
+    If a hypothesis depends only on one byte of input and the guess, `PartitionedCPA` gives the same
+    result much faster. To attack a run, use `fobos.cpa`.
+
+    Examples:
+        >>> from fobos.analysis import CPA
+        >>> attack = CPA()
+        >>> traces = [[1], [2], [3], [4]]
+        >>> attack.update(traces, [[0, 2], [1, 4], [1, 6], [0, 8]])  # two guesses
+        >>> attack.result().best.tolist(), abs(attack.correlation()).round(2).tolist()
+        ([1], [[0.0], [1.0]])
+    """
 
     def update(self, traces: ArrayLike, hypotheses: ArrayLike) -> None:
-        """`hypotheses` is the modelled leakage: traces x guesses, or traces x words x guesses."""
+        """Adds a batch of traces.
+
+        Args:
+            traces: An array of traces x samples, of any integer or float type. Every batch must
+                have the same number of samples.
+            hypotheses: The modelled leakage, as traces x guesses or as traces x words x guesses.
+
+        Raises:
+            InputError: A shape is wrong, a value is NaN or infinite, or the sums would need over 2
+                GB of memory.
+        """
         matrix, modelled = native(as_traces(traces)), np.asarray(hypotheses)
         if modelled.ndim not in (2, 3) or len(modelled) != len(matrix) or 0 in modelled.shape[1:]:
             raise InputError(
@@ -274,9 +340,27 @@ class CPA(ProductSums):
 
 
 class PartitionedCPA(Correlator):
-    """The same result, far sooner, where a hypothesis depends on one small input and the guess.
+    """Accumulates a correlation power analysis whose hypotheses come from a table.
 
-    `table` is the modelled leakage: inputs x guesses, or words x inputs x guesses.
+    It gives the same result as `CPA` with the hypothesis `table[input, guess]`. It is much faster,
+    because it only adds each trace to the sum for its input, and tries the guesses at the end. It
+    is fastest if the table depends only on `input ^ guess`.
+
+    Args:
+        table: The modelled leakage, as inputs x guesses or as words x inputs x guesses.
+
+    Examples:
+        >>> from fobos.analysis import PartitionedCPA
+        >>> from fobos.ciphers.aes import SBOX
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(1)
+        >>> table = np.bitwise_count(SBOX[np.arange(256)[:, None] ^ np.arange(256)])
+        >>> plaintexts = rng.integers(0, 256, (500, 2))
+        >>> traces = table[plaintexts, [0x2B, 0x7E]] + rng.normal(size=(500, 2))
+        >>> attack = PartitionedCPA(table)
+        >>> attack.update(traces, plaintexts)
+        >>> [hex(guess) for guess in attack.result().best]
+        ['0x2b', '0x7e']
     """
 
     def __init__(self, table: ArrayLike) -> None:
@@ -289,13 +373,32 @@ class PartitionedCPA(Correlator):
         self._xor_tables = [XorTable(one[0]) if is_xor_table(one) else None for one in self._table]
 
     def update(self, traces: ArrayLike, inputs: ArrayLike) -> None:
-        """`inputs` is traces x words, such as the bytes of the plaintexts."""
+        """Adds a batch of traces.
+
+        Args:
+            traces: An array of traces x samples, of any integer or float type. Every batch must
+                have the same number of samples.
+            inputs: The row of the table for each trace, or an array of traces x words, such as the
+                bytes of the plaintexts.
+
+        Raises:
+            InputError: A shape or an input is wrong, a sample is NaN or infinite, or the sums would
+                need over 2 GB of memory.
+        """
         words = np.shape(inputs)[1] if np.ndim(inputs) > 1 else 1
         if len(self._table) not in (1, words):
             raise InputError(f"the table is for {len(self._table)} words, not {words}")
         self._sums.update(traces, inputs)
 
     def merge(self, other: "PartitionedCPA") -> None:
+        """Adds the traces that another accumulator has seen.
+
+        Args:
+            other: One with the same table, words and samples. It is left unchanged.
+
+        Raises:
+            InputError: The table or one of these numbers differs.
+        """
         if not np.array_equal(self._table, other._table):
             raise InputError("cannot merge CPAs with different tables")
         self._sums.merge(other._sums)

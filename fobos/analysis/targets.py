@@ -28,30 +28,58 @@ def _same(key: Bytes) -> Bytes:
 
 @dataclass(frozen=True)
 class Target:
-    function: Callable[..., ArrayLike]
-    """`function(data, guess)` gives the value: one for each trace, or traces x words.
+    """An intermediate value of your own, for `fobos.cpa`, `fobos.snr` and `fobos.specific_ttest`.
 
-    `guess` is uint8, with a column for each word or one for all. A value that needs no key takes
-    only `data`; it serves SNR and specific tests.
+    These also take a plain function. A `Target` says more about that function, which can make the
+    attack much faster. The value has one or more words, usually bytes, and each word depends on one
+    guess.
+
+    Args:
+        function: `function(data, guess)` returns the value, either one for each trace or as traces
+            x words. `data` maps names such as `"plaintext"` and `"ciphertext"` to arrays of traces
+            x bytes. `guess` is a uint8 array that broadcasts against those. A value that needs no
+            key takes only `data`, and cannot serve a CPA.
+        name: What results and error messages call the target.
+        guesses: The number of guesses for each word, from 2 to 256.
+        depends_on: The name of a column, if word i depends only on byte i of that column and on the
+            guess. This makes a CPA much faster.
+        to_guesses: Maps keys, as traces x bytes, to the right guess of each word. By default, that
+            is byte i of the key for word i.
+        to_key: Maps the right guesses back to keys.
+        encrypt: `encrypt(keys, blocks)` returns ciphertexts. It serves to confirm a key on a stored
+            block.
+        key_bytes: The size of the key that `encrypt` takes. By default, any size is allowed.
+        block_bytes: The size of the block that `encrypt` takes. By default, any size is allowed.
+        xored_with: If the value is XORed with known bytes, as in a Hamming distance,
+            `xored_with(data)` returns these as traces x words. `depends_on` then need only hold for
+            the value without them.
+
+    Examples:
+        >>> import fobos
+        >>> from fobos.analysis import Target
+        >>> from fobos.ciphers.aes import SBOX
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(1)
+        >>> plaintexts = rng.integers(0, 256, (500, 1), np.uint8)
+        >>> leakage = np.bitwise_count(SBOX[plaintexts ^ 0x2B])
+        >>> np.savez("set.npz", traces=leakage + rng.normal(size=(500, 9)), plaintext=plaintexts)
+        >>> run = fobos.import_traces("set.npz", output="run.h5")
+        >>> def sbox(data, guess):
+        ...     return SBOX[data["plaintext"] ^ guess]
+        >>> fobos.cpa(run, Target(sbox, depends_on="plaintext")).key
+        '2b'
     """
+
+    function: Callable[..., ArrayLike]
     name: str = "own target"
     guesses: int = 256
     depends_on: str | None = None
-    """A column whose byte i alone, with the guess, decides word i. That allows a quicker CPA."""
     to_guesses: Callable[[Bytes], Bytes] = _same
-    """From keys (traces x bytes) to the right guess of each word."""
     to_key: Callable[[Bytes], Bytes] = _same
-    """The reverse."""
     encrypt: Callable[[Bytes, Bytes], Bytes] | None = None
-    """`encrypt(keys, blocks)`, to try a key on a stored block."""
     key_bytes: int | None = None
-    """Like `block_bytes`, the size that `encrypt` takes; None for any."""
     block_bytes: int | None = None
     xored_with: Callable[[Data], Bytes] | None = None
-    """Gives the known bytes, traces x words, if the value is a distance from them.
-
-    `depends_on` then need only hold for the value without them.
-    """
 
     def __post_init__(self) -> None:
         if not 2 <= self.guesses <= 256:

@@ -51,36 +51,64 @@ def welch(
 
 @dataclass(frozen=True)
 class TTestResult:
-    t: Floats
-    """Orders x samples: fixed minus random, with variances over n - 1.
+    """The values of a t-test at every sample, without a verdict."""
 
-    Where neither class varies it is 0 if they are equal, and infinite if not. It is never NaN.
+    t: Floats
+    """Welch's t for the fixed class minus the random class, as orders x samples.
+
+    Where neither class varies, it is 0 if the classes are equal and infinite if they are not. It is
+    never NaN.
     """
     degrees_of_freedom: Floats
+    """The Welch-Satterthwaite degrees of freedom of `cautious_t`, as orders x samples."""
     cautious_t: Floats
-    """As `t`, but at order 3 it allows for the estimated mean and variance. A pass needs it low."""
-    confirmed_t: Floats
-    """As `cautious_t`, but no higher than with pooled variances. A failure needs it high.
+    """The same as `t`, except at order 3.
 
-    Where one class is much smaller, its own variance is too unsure to convict on.
+    There it allows for the error in the estimated mean and variance. A pass needs this value to be
+    low.
+    """
+    confirmed_t: Floats
+    """The same as `cautious_t`, but never larger than the t with pooled variances.
+
+    A verdict of leakage needs this value to be high, because the variance estimate of a very small
+    class is unreliable.
     """
     counts: tuple[int, int]
-    """Of the fixed and the random class."""
+    """The numbers of traces in the fixed and the random class."""
     means: Floats
-    """Classes x samples."""
+    """The mean of each class at each sample, as 2 x samples."""
     deviations: Floats
-    """Classes x samples; exactly zero where a class is constant."""
+    """The standard deviations, as 2 x samples. They are exactly zero where a class is constant."""
 
     @property
     def varies(self) -> NDArray[np.bool_]:
-        """Whether each sample takes more than one value."""
+        """For each sample, whether it takes more than one value."""
         return np.asarray(self.deviations.any(axis=0) | (self.t[0] != 0))
 
 
 class TTest:
-    """Tests orders 1 to `order` on traces given in any number of batches.
+    """Accumulates Welch's t-test between a fixed and a random class, at orders 1 to `order`.
 
-    A large |t| shows that the classes differ. A small one proves nothing by itself.
+    With n0 fixed and n1 random traces, and variances that are divided by n - 1:
+
+        t = (mean0 - mean1) / sqrt(variance0 / n0 + variance1 / n1)
+
+    Order 1 tests the samples x themselves. Order 2 tests (x - mean)^2 and order 3 tests ((x - mean)
+    / deviation)^3, each with the mean and the standard deviation of the trace's own class. A large
+    |t| shows that the classes differ, but a small one proves nothing by itself. For a verdict, use
+    `fobos.ttest`.
+
+    Args:
+        order: The highest order to test, from 1 to 3.
+
+    Examples:
+        >>> from fobos.analysis import TTest
+        >>> test, other = TTest(), TTest()
+        >>> test.update([[1], [3]], [0, 0])  # two fixed traces of one sample each
+        >>> other.update([[5], [7]], [1, 1])
+        >>> test.merge(other)
+        >>> test.result().t.round(2).tolist()  # (2 - 6) / sqrt(2 / 2 + 2 / 2)
+        [[-2.83]]
     """
 
     def __init__(self, order: int = 1) -> None:
@@ -91,11 +119,22 @@ class TTest:
 
     @property
     def counts(self) -> tuple[int, int]:
+        """The numbers of fixed and random traces so far."""
         fixed, random = (self._classes.get(label) for label in (0, 1))
         return fixed.count if fixed else 0, random.count if random else 0
 
     def update(self, traces: ArrayLike, labels: ArrayLike) -> None:
-        """Adds traces x samples, each labelled 0 (fixed) or 1 (random). A refusal adds nothing."""
+        """Adds a batch of traces.
+
+        Args:
+            traces: An array of traces x samples, of any integer or float type. Every batch must
+                have the same number of samples.
+            labels: The class of each trace: 0 for fixed or 1 for random.
+
+        Raises:
+            InputError: A shape or a label is wrong, or a sample is NaN or infinite. Nothing is then
+                added.
+        """
         self.update_and_count(traces, labels, None)
 
     def update_and_count(
@@ -126,7 +165,14 @@ class TTest:
         return clipped
 
     def merge(self, other: "TTest") -> None:
-        """Adds the traces that the other has seen."""
+        """Adds the traces that another test has seen.
+
+        Args:
+            other: A test of the same order and number of samples. It is left unchanged.
+
+        Raises:
+            InputError: The order or the number of samples differs.
+        """
         if other.order != self.order:
             raise InputError(f"cannot merge a test of order {other.order} into one of {self.order}")
         for moments in other._classes.values():
@@ -154,6 +200,14 @@ class TTest:
                 self._add({label: Moments(int(count), *parts)})
 
     def result(self) -> TTestResult:
+        """Computes t from the traces so far. You can add more traces afterwards.
+
+        Returns:
+            `t` as orders x samples, with the counts, means and deviations of the classes.
+
+        Raises:
+            InputError: A class has fewer than two traces.
+        """
         check_class_sizes(self.counts)
         classes = self._classes[0], self._classes[1]
         fixed, random = in_common_unit(*classes)

@@ -31,39 +31,47 @@ _NEARLY_NORMAL = 1e4  # degrees of freedom, from which the normal form of t is r
 
 
 class Peak(NamedTuple):
-    """The most extreme of a test's values. Of two peaks, the lesser is the stronger evidence."""
+    """The strongest evidence of a leak that a test found. A stronger peak compares as less."""
 
     confirmed_p: float
-    """As `p_value`, in the form of the test that a failure needs."""
+    """The p-value in the more conservative form that a verdict of leakage needs."""
     p_value: float
-    """The probability that a clean device gives such a peak in any of the tests made."""
+    """The probability that a device without a leak gives so high a peak in any of the tests made.
+    """
     abs_t: float
-    """NaN in a test that has no t."""
+    """The value of |t| at the peak, or NaN in a test that has no t."""
     is_beyond: bool
-    """Whether it passes the customary limit for a single test."""
+    """Whether it exceeds the customary limit for a single test, such as 4.5 for |t|."""
     place: Place | None = None
+    """Where it is: a sample, a pair of samples, or words that name a net and a cycle."""
     single_p: float | None = None
-    """In a test that has no t, the p-value at that place alone."""
+    """In a test that has no t, the uncorrected p-value at that place."""
 
     @property
     def text(self) -> str:
-        """Such as "|t| is 5.10 at sample 7"."""
+        """The peak in words, such as "|t| is 5.10 at sample 7"."""
         return str(rendered("fobos.report.wording:peak_in_words", self))
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Result(Displayable):
-    """What every test of leakage gives. It holds facts, and its renderer makes the sentences."""
+    """The attributes that the result of every test of leakage has. Results can be pickled."""
 
     verdict: Verdict
+    """`"leakage"`, `"no-leakage"` or `"inconclusive"`."""
     peak: Peak | None
-    """The strongest evidence of a leak, and its place. None if a class is too small to test."""
+    """The strongest evidence of a leak, and its place.
+
+    It is None if a class is too small to test.
+    """
     fixed: int
+    """The number of traces in the fixed class."""
     random: int
+    """The number of traces in the random class."""
     smallest_effect: float | None
-    """What 95 % of such runs would not pass, in the test's own measure."""
+    """The size of a leak that would deny a pass in 95 % of such runs, in the test's own measure."""
     blockers: list[str]
-    """What was found to rule out a pass, however low the peak is."""
+    """A sentence on each problem that rules out a pass, such as a clipped signal."""
 
     @property
     def traces(self) -> int:
@@ -72,59 +80,72 @@ class Result(Displayable):
 
     @property
     def reasons(self) -> list[str]:
-        """Why the verdict is what it is."""
+        """Sentences on why the verdict is what it is."""
         return self.description().for_caller().reasons
 
     @property
     def limits(self) -> list[str]:
-        """What the verdict rests on, and what it does not cover."""
+        """Sentences on what the verdict rests on and does not cover.
+
+        `--json` calls them `scope`.
+        """
         return self.description().for_caller().limits
 
 
 @dataclass(frozen=True)
 class OrderVerdict:
-    """The t-test at one order."""
+    """The verdict of a t-test at one order."""
 
     order: int
+    """The order, from 1 to 3."""
     verdict: Verdict
+    """The verdict at this order."""
     max_t: float | None = None
-    """Signed. Like `peak`, `sample` and `chance`, None if a class is too small to test."""
+    """The signed t at the peak.
+
+    Like `peak`, `sample` and `chance`, it is None if a class is too small to test.
+    """
     peak: Peak | None = None
+    """The peak, with its p-value."""
     tests: int = 0
+    """The number of tests that the p-value is corrected for."""
     threshold: float | None = None
+    """The threshold on |t| that the caller gave, if any."""
     repeated_at: Place | None = None
-    """The first place that is beyond the customary limit in both halves, with one sign."""
+    """The first place where t exceeds 4.5 with the same sign in both halves of the run, if any."""
     remark: str = ""
-    """Why a second look at the traces changed the verdict, or also denies a pass."""
+    """Why a check of the traces for faults changed the verdict or also denies a pass, if it did."""
 
     @property
     def sample(self) -> int | None:
-        """Where the peak is."""
+        """The sample of the peak, counted in the view that was tested."""
         return self.peak.place if self.peak and isinstance(self.peak.place, int) else None
 
     @property
     def chance(self) -> float | None:
-        """The peak's p-value, allowing for the number of tests."""
+        """The p-value of the peak, corrected for the number of tests."""
         return self.peak.p_value if self.peak else None
 
     @property
     def reason(self) -> str:
-        """Why the verdict is what it is."""
+        """A sentence on why the verdict is what it is."""
         return for_caller(rendered("fobos.report.wording:order_reason", self))
 
 
 @dataclass(frozen=True)
 class TimingVerdict:
-    """Whether the duration of a trace depends on its class."""
+    """The test of whether the duration of a trace depends on its class."""
 
     verdict: Verdict = "no-leakage"
+    """The verdict on the durations alone."""
     means: tuple[float, float] = (0, 0)
-    """The mean duration in each class, where the verdict is not no-leakage."""
+    """The mean duration in the fixed and the random class, if the verdict is not a pass."""
     unit: str = "cycles"
+    """The unit of the durations, `"cycles"` or `"samples"`."""
     by_ranks: bool = False
-    """Whether only the ranks of the durations show it."""
+    """Whether only a test of the durations' ranks shows the difference."""
     in_blocks: bool = False
-    """Whether it would be leakage, but for classes that were recorded one after the other."""
+    """Whether it would be leakage, except that the classes were recorded one after the other."""
 
 
 def decide(peak: Peak, threshold: float | None = None, blockers: Sequence[object] = ()) -> Verdict:

@@ -59,43 +59,74 @@ def assess(
     resume: bool = False,
     force: bool = False,
 ) -> CoreAssessment | LabAssessment:
-    """Runs every simulated test of a core, under all its scenarios, and gives one verdict.
+    """Runs every simulated test of a core, in all its scenarios, and gives one verdict.
 
-    These are its known answers, the power t-test with its control, the per-net test, probing,
-    timing and coverage. No trace is stored. A setting left at None takes its default, or when
-    resuming, the folder's own value.
+    It checks the core's outputs, and runs a t-test of the power with its control, the per-net test,
+    the probing test and a test of the timing. If nothing leaks, it also looks for logic that no
+    scenario used. It stores no traces.
 
-    With a lab's `bench` it measures instead: two sets with different fixed inputs, and each
-    scenario that the DUT's wrapper can run. The folder, by default CORE-lab, keeps their runs.
+    If `bench` names a lab, it measures instead. It then captures two sets of traces with different
+    fixed inputs, and one set for each scenario that the lab can run.
+
+    When you resume, the settings that you leave at None come from the folder. To get the HTML
+    report, pass the result to `fobos.write_report`.
 
     Args:
-        core: A built-in name, or a core.toml or its folder.
-        traces: Those of the t-test. By default 100,000, or 4,096 if a leak is found. With fewer
-            than 20,000, the tests of the nets take as few, and the result is a short form.
-        folder: Keeps the sums and the results, so that the work can go on or be extended. If it
-            has a longer assessment, that one is returned.
-        order: Of the t-test and of probing; by default the core's `security_order`.
-        bench: A file with the simulation's settings, or a lab's.
-        recipe: That of the t-test. It is also added to the scenarios.
-        seed: Decides every trace's class, data and masks.
-        masks: False zeroes all masks and fresh randomness, so that the core must leak.
-        model: Whether the t-test counts glitches. The tests of the nets always do.
-        noise: The standard deviation that the t-test's traces get, in toggles.
-        delay_seed: Picks the gate delays of the t-test.
-        bitstream: In a lab, the file to program the DUT with.
-        keep_going: Whether to run all scenarios to their end after a clear leak.
-        baseline: A saved `--json` or an earlier folder, to tell new findings from old ones. It
-            implies `keep_going`, and does not change the verdict.
-        junit: A file for the result as JUnit XML.
-        sarif: A file for the result as SARIF.
-        scheduler: The address of a Dask cluster to work on.
-        resume: Whether to go on with what the folder holds.
-        force: Whether the folder's assessment, and existing files, may be replaced.
+        core: The name of a built-in core, or the path of a `core.toml` or of its folder.
+        traces: The number of traces for the t-test. The default is 100,000, or 4,096 if a leak is
+            found early. Each scenario gets 20,000 traces, or this number if it is lower. A pass is
+            then marked as a short form.
+        folder: A folder that keeps the results, so that you can resume or extend the assessment. If
+            you resume one that is longer than you ask for, the longer one is returned. By default,
+            a simulation keeps nothing, and a lab keeps its runs in `CORE-lab`.
+        order: The highest order of the t-test and of probing, from 1 to 3. The default is the
+            core's `security_order`.
+        bench: The name or the file of a bench, which describes a lab or holds the settings of the
+            simulation. The default is `"virtual"`.
+        recipe: The name or the file of the t-test's recipe, which is also added to the scenarios.
+            The default is `"default"`.
+        seed: Determines the class, the data and the masks of every trace. By default, it is drawn
+            from the operating system.
+        masks: With False, all masks and all fresh randomness are zero, so the core must leak. The
+            default is True.
+        model: Whether the t-test's power counts every toggle (`"glitch"`, the default) or only
+            changes of settled values (`"settled"`). The other tests always include glitches.
+        noise: The standard deviation of Gaussian noise that is added to the t-test's traces, in
+            toggles. The default is 0.
+        delay_seed: Determines the gate delays for the t-test. The default is 0.
+        bitstream: In a lab, a file to program the DUT with first. By default, the DUT is left as it
+            is.
+        keep_going: Whether to run all scenarios to their end, instead of stopping at the first
+            clear leak.
+        baseline: The folder of an earlier assessment, or a file with its `--json` output. The
+            result's `changes` then say which findings are new, fixed or unchanged. This implies
+            `keep_going`, and never changes the verdict.
+        junit: A file to write the result to as JUnit XML.
+        sarif: A file to write the findings to as SARIF.
+        scheduler: The address of a Dask cluster to work on, such as `"tcp://HOST:8786"`. By
+            default, this computer does the work.
+        resume: Whether to continue or extend the assessment in `folder`.
+        force: Whether to replace the assessment in `folder`, and other files that already exist.
+
+    Returns:
+        The `verdict` of all tests with its `reasons`, and the statements that leak in `leaks`. It
+        also has the attributes of the result of `fobos.ttest`.
 
     Raises:
-        InputError: An argument or a file is faulty.
+        InputError: An argument or a file is faulty. A lab refuses `model`, `noise`, `delay_seed`,
+            `baseline`, `junit`, `sarif` and `scheduler`.
         CoreError: The core cannot be synthesized, or fails its known answers.
-        LabError: The lab fails a check, or a fault stays.
+        LabError: The lab fails a check, or has a fault that retrying does not cure.
+
+    Examples:
+        >>> import fobos
+        >>> files = fobos.copy_example("verilog", "gadget")
+        >>> new = fobos.init_core("gadget", top="dom_and")  # a masked AND gate with two shares
+        >>> result = fobos.assess("gadget", 2000, seed=1)
+        >>> result.verdict, result.leaks
+        ('no-leakage', [])
+        >>> fobos.assess("gadget", 2000, seed=1, masks=False).verdict
+        'leakage'
     """
     design = load_core(core)
     check_request(traces, resume, force)

@@ -19,21 +19,47 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class BuiltIn:
+    """A core, recipe, bench, study or notebook that comes with fobos."""
+
     kind: BuiltInKind
+    """Which of these it is."""
     name: str
+    """The name that functions and commands take in place of a file."""
     summary: str
+    """A description in one line."""
 
 
 @dataclass(frozen=True)
 class Copy:
+    """The files that `fobos.copy_built_in` wrote."""
+
     path: Path
-    """What to give in place of the built-in's name."""
+    """The file or folder to give in place of the built-in's name."""
     files: list[Path]
+    """Every file that was written."""
 
 
 @checked
 def built_ins(kind: BuiltInKind | None = None) -> list[BuiltIn]:
-    """Of one kind, or of all."""
+    """Lists the cores, recipes, benches, studies and notebooks that come with fobos.
+
+    Wherever a function takes such a file, you can give the name of a built-in instead.
+
+    Args:
+        kind: `"core"`, `"recipe"`, `"bench"`, `"study"` or `"notebook"`. By default, all kinds are
+            listed.
+
+    Returns:
+        The `kind`, `name` and `summary` of each built-in. The recipes include the scenarios.
+
+    Raises:
+        InputError: There is no such kind.
+
+    Examples:
+        >>> import fobos
+        >>> "virtual" in [one.name for one in fobos.built_ins("bench")]
+        True
+    """
     found = []
     for each in [kind] if kind else get_args(BuiltInKind):
         files = built_in_files(each)
@@ -52,6 +78,18 @@ def _fitted(kind: BuiltInKind) -> Mapping[str, str]:
 
 
 def built_in_cores() -> list["Dut"]:
+    """Reads the description of every built-in core, without synthesizing any.
+
+    Returns:
+        Each core as its `core.toml` describes it, with its `name`, `interface` and `sources`. Its
+        `outline` gives the cipher, the bus width, the shares and the random bits.
+
+    Examples:
+        >>> import fobos
+        >>> cores = {core.name: core for core in fobos.built_in_cores()}
+        >>> cores["ascon-128-masked"].outline.shares
+        2
+    """
     from fobos.dut.description import load_core  # the cipher models are slow to load
 
     return [load_core(path) for path in built_in_files("core").values()]
@@ -73,9 +111,29 @@ def _summary(kind: BuiltInKind, path: Path) -> str:
 def copy_built_in(
     kind: BuiltInKind, name: str, output: Path | None = None, *, force: bool = False
 ) -> Copy:
-    """A core becomes a folder with all of its sources and any model, and anything else one file.
+    """Copies a built-in, so that you can edit it.
 
-    The copy is my-NAME unless given, since a bare NAME goes on meaning the built-in.
+    A core is copied to a folder with all its sources and any model. Anything else is one file. To
+    use the copy, give its path, since the name alone still means the built-in.
+
+    Args:
+        kind: `"core"`, `"recipe"`, `"bench"`, `"study"` or `"notebook"`.
+        name: A name from `fobos.built_ins`.
+        output: The file to write or, for a core, the folder. The default is `my-NAME`, with the
+            suffix of the original file.
+        force: Whether to replace output files that already exist.
+
+    Returns:
+        The `path` of the copy, and all its `files`.
+
+    Raises:
+        InputError: There is no such built-in, it is a scenario and so has no file, or the output
+            exists.
+
+    Examples:
+        >>> import fobos
+        >>> print(fobos.copy_built_in("recipe", "default").path)
+        my-default.toml
     """
     original = built_in_files(kind).get(name.lower())
     if name.lower() in _fitted(kind):
@@ -110,7 +168,26 @@ def _core_files(original: Path, folder: Path) -> dict[Path, bytes]:
 def copy_example(
     language: Literal["verilog", "vhdl"], folder: Path, *, force: bool = False
 ) -> list[Path]:
-    """Copies the tutorial's core and its known answers into `folder`, and returns the new files."""
+    """Copies the tutorial's toy core, which has a masking bug to find.
+
+    The copy has sources and known answers, but no `core.toml`. `fobos.init_core` writes that.
+
+    Args:
+        language: `"verilog"` or `"vhdl"`. Simulating VHDL needs GHDL.
+        folder: The folder to copy the core to. It is made if it does not exist.
+        force: Whether to replace output files that already exist.
+
+    Returns:
+        The files that were written.
+
+    Raises:
+        InputError: The language is unknown, or one of the files exists.
+
+    Examples:
+        >>> import fobos
+        >>> [file.name for file in fobos.copy_example("verilog", "toy")]
+        ['do.txt', 'pdi.txt', 'sdi.txt', 'dom_and.v', 'toy.v']
+    """
     example = DATA / "hw" / "examples" / language
     files = sorted(filter(Path.is_file, example.rglob("*")))
     copies = {folder / path.relative_to(example): path.read_bytes() for path in files}

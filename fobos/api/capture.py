@@ -52,9 +52,56 @@ def acquire(
     resume: bool = False,
     force: bool = False,
 ) -> Summary:
-    """Captures until the run has that many traces.
+    """Captures power traces of a core into a run file, in simulation or in a lab.
 
-    A setting left at None takes its default, or when resuming, the run's own value.
+    This is the command `fobos capture`. It checks the core against its known answers, runs the
+    recipe once for each trace, and checks every output. A simulated trace has one sample for each
+    clock cycle, which is the number of toggles in that cycle.
+
+    An interrupted capture keeps its traces. When you resume it, the settings that you leave at None
+    come from the run, and a setting that differs from the run's is refused.
+
+    Args:
+        core: The name of a built-in core, or the path of a `core.toml` or of its folder.
+        traces: The number of traces that the run should have at the end, such as 2000 or `"10k"`.
+        output: The run file to write, usually with the suffix `.h5`.
+        bench: The name or the file of a bench, which describes a lab or holds the settings of the
+            simulation. The default is `"virtual"`.
+        recipe: The name or the file of a recipe, which gives the operations of a trace and says
+            which inputs are fixed or random. The default is `"default"`, a fixed-versus-random
+            test.
+        seed: Determines the class, the data and the masks of every trace. By default, it is drawn
+            from the operating system.
+        masks: With False, all masks and all fresh randomness are zero. That gives a control, which
+            must leak. The default is True.
+        model: Whether simulated power counts every toggle (`"glitch"`, the default) or only changes
+            of settled values (`"settled"`).
+        noise: The standard deviation of Gaussian noise that is added to simulated power, in
+            toggles. The default is 0.
+        delay_seed: Determines the gate delays of the simulation. The default is 0.
+        bitstream: In a lab, a file to program the DUT with first. By default, the DUT is left as it
+            is.
+        scheduler: The address of a Dask cluster to simulate on, such as `"tcp://HOST:8786"`. By
+            default, this computer does the work.
+        resume: Whether to continue or extend the run in `output`, if it exists.
+        force: Whether to replace `output`, if it exists.
+
+    Returns:
+        A summary of the run, which every analysis accepts in place of the file's path.
+
+    Raises:
+        InputError: An argument or a file is faulty, or `output` exists.
+        CoreError: The core cannot be synthesized, hangs or gives a wrong output. If that happens
+            under the recipe, the error is a `ScenarioError`.
+        LabError: The lab fails a check, or has a fault that retrying does not cure.
+
+    Examples:
+        >>> import fobos
+        >>> run = fobos.acquire("ascon-128", 500, "run.h5", seed=1)
+        >>> run.traces, run.complete
+        (500, True)
+        >>> fobos.acquire("ascon-128", "1k", "run.h5", resume=True).traces
+        1000
     """
     path, description = Path(output), load_core(core)
     check_request(traces, resume, force)
@@ -134,9 +181,40 @@ def write_vectors(
     rdi: RdiSource = "fifo",
     force: bool = False,
 ) -> int:
-    """Writes FOBOS's dinFile.txt and fvrchoicefile.txt, and returns the seed.
+    """Writes test vectors for a FOBOS bench.
 
-    Each carries as many rdi words as the core's netlist takes, or a seed for the wrapper's PRNG.
+    The file `dinFile.txt` gets one line of hex for each trace, with its inputs. The file
+    `fvrchoicefile.txt` gets one digit for each trace: 0 for the fixed class and 1 for the random
+    class.
+
+    Args:
+        core: The name of a built-in core, or the path of a `core.toml` or of its folder.
+        traces: The number of vectors.
+        folder: The folder for the two files.
+        recipe: The name or the file of a recipe, which gives the operations of a trace and says
+            which inputs are fixed or random.
+        seed: Determines the class, the data and the masks of every trace. By default, it is drawn
+            from the operating system.
+        masks: With False, all masks and all fresh randomness are zero. That gives a control, which
+            must leak.
+        rdi: With `"fifo"`, each vector carries as many random words as the core takes. With
+            `"prng"`, it carries a seed for the generator in the DUT's wrapper.
+        force: Whether to replace output files that already exist.
+
+    Returns:
+        The seed, with which you can write the same vectors again.
+
+    Raises:
+        InputError: An argument or a file is faulty, or one of the two files exists.
+        CoreError: The core cannot be synthesized, or gives a wrong output.
+
+    Examples:
+        >>> import fobos
+        >>> from pathlib import Path
+        >>> fobos.write_vectors("ascon-128", 10, "project", seed=7)
+        7
+        >>> len(Path("project/dinFile.txt").read_text().splitlines())
+        10
     """
     description = load_core(core)
     check_count(traces)

@@ -34,23 +34,50 @@ from fobos.util.units import Baud, Megahertz
 
 @dataclass(frozen=True)
 class NewCore:
+    """The `core.toml` that `fobos.init_core` wrote."""
+
     path: Path
+    """The path of the file."""
     settings: dict[str, Any]
-    """The keys of the file."""
+    """The keys and values in the file."""
     choices: list[str]
-    """What was chosen among several variants."""
+    """A sentence on each choice that was made among several variants of the core."""
     to_set: dict[str, str]
-    """For each key that could not be worked out, what to do."""
+    """For each key that was guessed or could not be worked out, what you should do."""
     synthesis_error: str | None
+    """The error message if the sources could not be synthesized, and otherwise None."""
 
 
 @checked
 def init_core(
     folder: Path, *, design: Path | None = None, top: str | None = None, force: bool = False
 ) -> NewCore:
-    """Writes `folder`/core.toml from the sources, design files and known answers there.
+    """Describes a core of your own, by writing a `core.toml` into the folder of its sources.
 
-    `design` is a xeda TOML file or a source_list.txt, and picks one of several variants.
+    It finds the sources, the top module and the known answers. For a core that follows the CAESAR
+    or LWC hardware API, it works out the bus widths and the shares. For any other design, it
+    guesses the role of each port, and you should check that guess.
+
+    Args:
+        folder: The folder with the Verilog, SystemVerilog or VHDL sources.
+        design: If the folder has several variants of the core, the xeda TOML file or
+            `source_list.txt` of the one to use. By default, fobos chooses one and names it in the
+            result.
+        top: The name of the top module or entity. By default, it is found from its ports.
+        force: Whether to replace an existing `core.toml`.
+
+    Returns:
+        The `path` and the `settings` of the new file. `to_set` says what you still have to check.
+
+    Raises:
+        InputError: The folder holds no design, or already has a `core.toml`.
+
+    Examples:
+        >>> import fobos
+        >>> files = fobos.copy_example("verilog", "toy")
+        >>> new = fobos.init_core("toy")
+        >>> new.settings["top"], new.settings["shares"]
+        ('LWC_SCA', 2)
     """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
@@ -81,12 +108,37 @@ def check_core(
     vcd: str | Path | None = None,
     force: bool = False,
 ) -> Check:
-    """Runs a core's known answers, or those in `kat`, on its netlist.
+    """Checks that a core's netlist gives its known answers.
 
-    They run as given, and under those of the `conditions` "stalls" and "power-up" that are named,
-    or else under both. Only the `buses` stall, if any are named. `cases` limits the answers to a
-    sample of that many. `vcd` gets the first failing case, if there is one, or the operation
-    of a design that is refused because it does nothing.
+    Each case is simulated as it is given, with random stalls on the buses, and from a random
+    power-up state. A wrong answer raises no error, but is counted in the result.
+
+    Args:
+        core: The name of a built-in core, or the path of a `core.toml` or of its folder.
+        kat: The known answers to use: a JSON file, a NIST KAT file, or a folder of test vectors for
+            the CAESAR or LWC API. The default is the core's own.
+        conditions: Those of `"as-given"`, `"stalls"` and `"power-up"` to try. By default, all are
+            tried. The cases always run as given.
+        buses: The names of the buses to stall, such as `["pdi", "rdi"]`. By default, all stall.
+        cases: The largest number of known answers to try. The choice is the same every time. By
+            default, all are tried.
+        vcd: A file for the waveform of the first failing case. It is also written for a design that
+            is refused because it does nothing.
+        force: Whether to replace `vcd`, if it exists.
+
+    Returns:
+        The number of cases that `passed` and `failed`, with the first few `failures` explained.
+
+    Raises:
+        InputError: An argument or a file is faulty, or the core cannot have the stalls that you ask
+            for.
+        CoreError: The core cannot be synthesized.
+
+    Examples:
+        >>> import fobos
+        >>> check = fobos.check_core("ascon-128", cases=5)
+        >>> check.passed, check.failed
+        (5, 0)
     """
     if vcd is not None:
         refuse_existing(Path(vcd), force)
@@ -118,17 +170,52 @@ def check_core(
 
 @checked
 def core_cost(core: str | Path, *, placements: int | None = None) -> Cost:
-    """The maximum frequency is the best of that many placements: 3 unless given, and 0 for none."""
+    """Measures a core's area, speed and use of randomness.
+
+    It counts LUTs and flip-flops for the Spartan-6, Artix-7 and ECP5 families, with a mapping that
+    keeps the shares apart. It simulates a long message to count the cycles and the random bits for
+    each block. It finds the maximum clock frequency for the ECP5 only, and from that:
+
+        throughput = block_bits / cycles_per_block * frequency
+
+    Args:
+        core: The name of a built-in core, or the path of a `core.toml` or of its folder.
+        placements: The number of seeds with which to place and route, for the maximum clock
+            frequency. With 0, the frequency is left out. The default is 3 if the extra `bitstream`
+            is installed, and otherwise 0.
+
+    Returns:
+        The area, the cycles and the randomness. The frequency is in `devices["ecp5"].timing`.
+
+    Raises:
+        InputError: An argument or a file is faulty.
+        CoreError: The core cannot be synthesized, or fails its known answers.
+
+    Examples:
+        >>> import fobos
+        >>> files = fobos.copy_example("verilog", "gadget")
+        >>> new = fobos.init_core("gadget", top="dom_and")  # a masked AND gate with two shares
+        >>> cost = fobos.core_cost("gadget", placements=0)
+        >>> cost.luts, cost.flip_flops, cost.rdi_bits
+        (4, 2, 1)
+    """
     return measure_cost(load_core(core), settle_placements(placements))
 
 
 @dataclass(frozen=True)
 class Build:
+    """The bitstreams or projects that `fobos.build_core` made."""
+
     core: str
+    """The name of the core."""
     board: str
+    """The name of the board."""
     folder: Path
+    """The folder that holds the files."""
     settings: Settings
+    """The `link`, `rdi`, `baud`, `clock_mhz` and `device` that were built for."""
     products: dict[Role, Product]
+    """What was made for each role, under the key `"dut"` or `"controller"`."""
 
 
 @checked
@@ -145,9 +232,43 @@ def build_core(
     device: Device | None = None,
     force: bool = False,
 ) -> Build:
-    """Bitstreams for the ULX3S, or vendor projects for the other boards.
+    """Builds the two FPGA designs of a lab: the DUT with a core, and the controller.
 
-    Without `role`, it builds each role that the board can take.
+    For the ULX3S it makes bitstreams, which needs the extra `bitstream`. For the other boards it
+    writes a Vivado or ISE project, which you then build with that tool. None of these has been run
+    on a real board.
+
+    Args:
+        core: The name of a built-in core, or the path of a `core.toml` or of its folder.
+        board: `"ulx3s"`, `"basys3"`, `"nexys3"` or `"cw305"`.
+        folder: The folder for the bitstreams or projects.
+        role: Build only the `"dut"` or only the `"controller"`. By default, every role that the
+            board can take is built.
+        rdi: Where the core gets its fresh randomness: from a generator in the DUT's wrapper
+            (`"prng"`), or from words that are sent with each vector (`"fifo"`).
+        link: Whether the link between the controller and the DUT is `"full"` or `"half"` duplex.
+            With `"usb"`, one CW305 holds both. The default is half for the CW305, and otherwise
+            full.
+        baud: The rate of the controller's serial port, from 9,600 to 3,000,000.
+        clock_mhz: The highest clock frequency that the DUT will run at, from 1 to 100 MHz.
+        device: The size of the FPGA on a ULX3S: `"12f"`, `"25f"`, `"45f"` or, by default, `"85f"`.
+        force: Whether to replace an earlier build. A new project also deletes the bitstream that
+            was made from the old one.
+
+    Returns:
+        The `products` for each role, each with its `file` and, for a project, the `command` that
+        turns it into a bitstream.
+
+    Raises:
+        InputError: An argument or a file is faulty, a setting does not suit the board, or the
+            output exists.
+        CoreError: The core cannot be synthesized.
+
+    Examples:
+        >>> import fobos
+        >>> built = fobos.build_core("ascon-128", "basys3", "project", role="dut")
+        >>> built.products["dut"].command
+        'vivado -mode batch -source dut.tcl'
     """
     described, target, folder = load_core(core), load_board(board), Path(folder)
     if role is not None and role not in target.roles:

@@ -28,21 +28,32 @@ _NOISE = 0.005  # of the signal's peak
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome of one check of a lab."""
+
     name: str
+    """The name of the check, such as `"link"` or `"trigger"`."""
     ok: bool
+    """Whether the check passed."""
     text: str
-    """What was found or, if it is not ok, what to fix."""
+    """What the check found or, if it failed, what to fix."""
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The result of `fobos.doctor`."""
+
     findings: list[Finding]
-    """Up to the first that is not ok, since each check builds on those before."""
+    """The checks in their order.
+
+    They end at the first failure, since each builds on those before.
+    """
     proposal: dict[str, float]
-    """The keys of [scope] that would fit the signal, if the checks got that far."""
+    """Values for the bench file's `[scope]` that would fit the signal, if the checks got that far.
+    """
 
     @property
     def ok(self) -> bool:
+        """Whether every check passed."""
         return self.findings[-1].ok
 
 
@@ -50,7 +61,32 @@ class Diagnosis:
 def doctor(
     bench: str | Path, core: str | Path | None = None, recipe: str | Path = "default"
 ) -> Diagnosis:
-    """Makes the checks that a capture makes. The core is the bench file's unless given."""
+    """Checks a lab from the serial link to the probe, and says what to fix.
+
+    It makes the checks that a capture makes, and stops at the first that fails. A failed check
+    raises no error, but is the last of the result's findings.
+
+    Args:
+        bench: The bench file of the lab.
+        core: The core that is on the DUT, as a built-in name or a path. The default is the one that
+            the bench file names. Without any, the DUT counts as not checked.
+        recipe: The name or the file of the recipe that you will capture with.
+
+    Returns:
+        Whether the lab is `ok`, and the `findings` of each check.
+
+    Raises:
+        InputError: An argument or a file is faulty, or the bench is not a lab.
+
+    Examples:
+        >>> import fobos
+        >>> files = fobos.copy_example("verilog", "gadget")
+        >>> new = fobos.init_core("gadget", top="dom_and")  # a masked AND gate with two shares
+        >>> with fobos.emulate("gadget", "lab.toml"):
+        ...     diagnosis = fobos.doctor("lab.toml")
+        >>> diagnosis.ok, diagnosis.findings[-1].name
+        (True, 'masks-off control')
+    """
     loaded = load_bench(bench)
     if not (instruments := BENCHES[loaded.kind].instruments):
         raise InputError(f"{bench} is a {loaded.kind} bench, which has nothing to check")
@@ -86,7 +122,43 @@ def emulate(
     faults: Sequence[str] = (),
     force: bool = False,
 ) -> Iterator[EmulatedLab]:
-    """Serves a lab on loopback until the block ends, and writes a bench file for it."""
+    """Serves an emulated lab on this computer, for the duration of a `with` block.
+
+    The lab has a controller, a DUT with the core, and an oscilloscope. It listens on the loopback
+    address only. Give its bench file to `fobos.doctor` or `fobos.acquire` to try them without
+    hardware.
+
+    Args:
+        core: The name of a built-in core, or the path of a `core.toml` or of its folder.
+        bench_out: The bench file to write, once the lab is listening. It is removed at the end,
+            unless you have edited it.
+        scope: The family of the oscilloscope: `"keysight"`, `"tektronix"`, `"rigol"`, `"lecroy"`,
+            `"picoscope"`, `"husky"` or `"cwlite"`. A capture from the last three needs the maker's
+            library.
+        target: Whether the controller is on a serial port (`"serial"`) or behind the USB of a CW305
+            (`"cw305"`).
+        rdi: Where the core gets its fresh randomness: from a generator in the DUT's wrapper
+            (`"prng"`), or from words that are sent with each vector (`"fifo"`).
+        faults: The names of faults to inject, such as `"no-probe"` or `"clipping"`. The error for
+            an unknown name lists all faults.
+        force: Whether to replace `bench_out`, if it exists.
+
+    Yields:
+        The running lab. Its `faults` are a set of names that you can change at any time.
+
+    Raises:
+        InputError: An argument or a file is faulty, or a fault does not apply to that scope.
+        CoreError: The core cannot be synthesized, or gives a wrong output.
+
+    Examples:
+        >>> import fobos
+        >>> files = fobos.copy_example("verilog", "gadget")
+        >>> new = fobos.init_core("gadget", top="dom_and")  # a masked AND gate with two shares
+        >>> with fobos.emulate("gadget", "lab.toml") as lab:
+        ...     lab.faults.add("wrong-output")
+        ...     fobos.doctor("lab.toml").ok
+        False
+    """
     description, path = load_core(core), Path(bench_out)
     if unknown := set(faults) - set(FAULTS):
         raise InputError(f"{min(unknown)!r} is not a fault; there are {', '.join(FAULTS)}")

@@ -37,10 +37,50 @@ def locate(
     scheduler: str | None = None,
     force: bool = False,
 ) -> Findings:
-    """Runs the per-net test and the probing test, and names the statements where leaks begin.
+    """Names the statements of a core's source at which leaks begin.
 
-    Each test takes `traces` in each scenario. Without that, the per-net test takes 20,000, and the
-    probing test chooses its own number. The other arguments are as for `probe`.
+    It runs two tests, and a pass needs both. The per-net test simulates the core with gate delays,
+    and compares the classes on every net in every clock cycle. So it also finds a leak that is too
+    small to show in the power of the whole core. The test of `fobos.probe` holds for any gate
+    delays, and reaches higher orders.
+
+    Args:
+        core: The name of a built-in core, or the path of a `core.toml` or of its folder.
+        traces: The number of traces for each test in each scenario. By default, the per-net test
+            takes 20,000, and probing chooses its own number.
+        order: The largest number of probes in a set, from 1 to 3. The default is the core's
+            `security_order`. The per-net test is always of order 1.
+        recipe: The name or the file of one recipe or scenario to run. By default, each of the
+            core's scenarios is run in turn.
+        seed: Determines the data and the masks of every simulation. By default, it is drawn from
+            the operating system.
+        masks: With False, all masks and all fresh randomness are zero. That gives a control, which
+            must leak.
+        keep_going: Whether to run the remaining scenarios after one has leaked.
+        report: A file for the HTML report. By default, none is written.
+        vcd: A file for a waveform that marks the probes of the first finding. It is written only if
+            probing finds a leak.
+        scheduler: The address of a Dask cluster to work on, such as `"tcp://HOST:8786"`. By
+            default, this computer does the work.
+        force: Whether to replace files that already exist. An earlier report is always replaced.
+
+    Returns:
+        The `verdict`, and the `leaks` with the likeliest cause first. Each has a `file` and a
+        `line`.
+
+    Raises:
+        InputError: An argument or a file is faulty.
+        CoreError: The core cannot be synthesized, or gives a wrong output in the first scenario.
+
+    Examples:
+        >>> import fobos
+        >>> files = fobos.copy_example("verilog", "toy")  # it has a bug in its tag check
+        >>> new = fobos.init_core("toy")
+        >>> found = fobos.locate("toy", 2000, recipe="default", seed=1)
+        >>> found.verdict
+        'leakage'
+        >>> "differs0 ^ differs1" in found.leaks[0].source
+        True
     """
     if traces is not None and not 1 <= traces <= MAX_TRACES:
         raise InputError(f"the number of traces must be from 1 to {MAX_TRACES:,}, not {traces:,}")
@@ -80,30 +120,61 @@ def probe(
     scheduler: str | None = None,
     force: bool = False,
 ) -> ProbedSuite:
-    """Tests a core in the robust probing model, and names the statements where leaks begin.
+    """Verifies a core's masking in the robust probing model.
+
+    A probe observes one net in one clock cycle. A design is secure at order d if what any d probes
+    see together does not depend on the secrets. The result holds for any gate delays. A set of
+    probes is proved secure where that can be decided exactly, and is otherwise tested on
+    simulations.
 
     Args:
-        core: A built-in name, or a core.toml or its folder.
-        traces: The simulations for what cannot be proved. By default the test chooses them.
-        order: The most probes in a set; by default the core's `security_order`.
-        model: What a probe sees besides the settled value of its net.
-        cycles: The first cycle to probe and the one after the last, such as (2, 10). They are
-            those of one recipe, which is then the default one unless given.
-        distance: The most cycles between the probes of one set.
-        recipe: What the core is fed; by default, each of its scenarios in turn.
-        seed: Decides every simulation's data and masks.
-        masks: False zeroes all masks and fresh randomness, as a control that must leak.
-        keep_going: Whether the remaining scenarios are run after one has leaked.
-        report: An HTML file to write. Unless forced, it replaces only an earlier report.
-        vcd: A waveform to write, with the probes of the first finding, if there is one.
-        checkpoint: A folder that keeps the work done, so that the same call goes on after a kill.
-            Its files are deleted at the end.
-        scheduler: The address of a Dask cluster to work on.
-        force: Whether existing files may be replaced.
+        core: The name of a built-in core, or the path of a `core.toml` or of its folder.
+        traces: The number of simulations in each scenario, for probes that cannot be proved secure.
+            The default is enough to find an effect size of 0.1, and more for a small design.
+        order: The largest number of probes in a set, from 1 to 3. The default is the core's
+            `security_order`.
+        model: What a probe sees. With `"standard"`, it sees the settled value of its net. With
+            `"glitch"`, it sees all registers and inputs that feed the net. `"transition"` and
+            `"glitch+transition"` add the same for the cycle before.
+        cycles: The first cycle to probe and the one after the last, such as `(2, 10)`. Cycle 0
+            follows the reset. Only one recipe is then run, which is `"default"` unless you give
+            another. By default, all cycles are probed.
+        distance: The largest number of cycles between the probes of one set. With 0, they are all
+            in one cycle. By default, there is no limit.
+        recipe: The name or the file of one recipe or scenario to run. By default, each of the
+            core's scenarios is run in turn.
+        seed: Determines the data and the masks of every simulation. By default, it is drawn from
+            the operating system.
+        masks: With False, all masks and all fresh randomness are zero. That gives a control, which
+            must leak.
+        keep_going: Whether to run the remaining scenarios after one has leaked.
+        report: A file for the HTML report. By default, none is written.
+        vcd: A file for a waveform that marks the probes of the first finding. It is written only if
+            probing finds a leak.
+        checkpoint: A folder in which to save progress, so that the same call continues after an
+            interruption. Its files are deleted at the end.
+        scheduler: The address of a Dask cluster to work on, such as `"tcp://HOST:8786"`. By
+            default, this computer does the work.
+        force: Whether to replace files that already exist. An earlier report is always replaced.
+
+    Returns:
+        The `verdict`, and the `leaks` with the likeliest cause first. `probes` counts the sets that
+        were proved, tested, partly tested and untested.
 
     Raises:
         InputError: An argument or a file is faulty.
-        CoreError: The core cannot be synthesized, or gives a wrong output.
+        CoreError: The core cannot be synthesized, or gives a wrong output in the first scenario.
+
+    Examples:
+        >>> import fobos
+        >>> files = fobos.copy_example("verilog", "gadget")
+        >>> new = fobos.init_core("gadget", top="dom_and")  # a masked AND gate with two shares
+        >>> found = fobos.probe("gadget", seed=1)
+        >>> found.verdict, found.probes.proved > 0, found.probes.tested
+        ('no-leakage', True, 0)
+        >>> found = fobos.probe("gadget", order=2, seed=1)  # two probes can see both shares
+        >>> found.verdict, found.leaks[0].witness.unmasked
+        ('leakage', ['a[0]'])
     """
     _check_outputs(report, vcd, force)
     folder = _path(checkpoint)

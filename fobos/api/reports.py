@@ -32,7 +32,26 @@ def _shown(result: object) -> Displayable:
 
 
 def write_report(result: Displayable, path: str | Path, force: bool = False) -> Path:
-    """One HTML file that needs nothing else. Unless forced, it replaces only an earlier report."""
+    """Writes the report of a result, as one HTML file that works offline.
+
+    Args:
+        result: The result of a test, or of `fobos.cpa`, `fobos.snr` or `fobos.run_study`.
+        path: The file to write.
+        force: Whether to replace any file at `path`. An earlier report is always replaced.
+
+    Returns:
+        The path of the report.
+
+    Raises:
+        InputError: This kind of result has no report, or another file is at `path`.
+
+    Examples:
+        >>> import fobos
+        >>> run = fobos.acquire("ascon-128", 500, "run.h5", seed=1)  # an unprotected core
+        >>> path = fobos.write_report(fobos.ttest(run), "run.html")
+        >>> "leakage" in path.read_text("utf-8")
+        True
+    """
     path, shown = Path(path), _shown(result)
     check_report(path, shown.description().files, force)
     write_files({path: shown.page().encode()})
@@ -42,7 +61,26 @@ def write_report(result: Displayable, path: str | Path, force: bool = False) -> 
 def write_figures(
     result: Displayable, folder: str | Path, format: str = "png", force: bool = False
 ) -> list[Path]:
-    """The report's figures as files: png, pdf or svg."""
+    """Writes each figure of a result to a file that is named after the figure.
+
+    Args:
+        result: Any result that has figures, or an open run.
+        folder: The folder for the files. It is made if it does not exist.
+        format: `"png"`, `"pdf"` or `"svg"`.
+        force: Whether to replace output files that already exist.
+
+    Returns:
+        The files that were written, with the main figure first.
+
+    Raises:
+        InputError: The format is unknown, or one of the files exists.
+
+    Examples:
+        >>> import fobos
+        >>> run = fobos.acquire("ascon-128", 500, "run.h5", seed=1)  # an unprotected core
+        >>> [file.name for file in fobos.write_figures(fobos.ttest(run), "figures", "svg")]
+        ['t-order-1.svg', 'growth.svg', 'means.svg']
+    """
     check_format(format)
     figures = _shown(result).figures()
     files = {Path(folder, f"{name}.{format}"): figure for name, figure in figures.items()}

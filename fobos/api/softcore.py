@@ -20,29 +20,54 @@ _MOST_CYCLES = 1_000_000
 
 @dataclass(frozen=True)
 class ProgramRun:
-    """The state in which a program has ended, or has come to a breakpoint."""
+    """The state of the soft core after a program has ended or reached a breakpoint."""
 
     cycles: int
+    """The number of clock cycles that have run."""
     memory: bytes
+    """The whole data memory."""
     registers: list[int]
+    """The values of r0 to r3."""
     flags: str
-    """Those of C, N and Z that are set."""
+    """The letters of the flags C, N and Z that are set."""
     pc: int
+    """The program counter, which is the address of the next instruction."""
     sp: int
+    """The stack pointer."""
     counts: dict[str, int]
-    """How often each instruction was executed, the most frequent first."""
+    """How often each instruction was executed, by its mnemonic, the most frequent first."""
     breakpoint: Line | None
-    """The one before which it has stopped, if any."""
+    """The instruction before which the program stopped, or None if it ran to its end."""
 
 
 @checked
 def assemble(
     sources: Path | Sequence[Path], output: Path | None = None, *, force: bool = False
 ) -> Program:
-    """Assembles and joins sources for the soft core, and writes the object file `output` if given.
+    """Assembles a program for the soft core.
 
-    The program has its `code`, `start`, `end` and `listing()`. Raises InputError with the file and
-    the line of each fault.
+    Args:
+        sources: An assembly file, or a list of them. Each follows the one before it in the program
+            memory, and has its own names, start and end.
+        output: An object file to write, which has the listing in its comments. By default, none is
+            written.
+        force: Whether to replace `output`, if it exists.
+
+    Returns:
+        The program, with its `code`, `start`, `end` and `listing()`.
+
+    Raises:
+        InputError: A source has errors, which the message gives with their files and lines, or
+            `output` exists.
+
+    Examples:
+        >>> import fobos
+        >>> with open("count.s", "w") as file:
+        ...     print("mvi 0x29, r0", file=file)
+        ...     print("inc r0", file=file)
+        >>> program = fobos.assemble("count.s", "count.obj")
+        >>> len(program.code), [line.source for line in program.lines]
+        (3, ['mvi 0x29, r0', 'inc r0'])
     """
     paths = _as_list(sources)
     program = read_program(paths)
@@ -67,12 +92,42 @@ def run_program(
     max_cycles: int = _MOST_CYCLES,
     force: bool = False,
 ) -> ProgramRun:
-    """Simulates an object file, or sources, to the end or to the first breakpoint that it meets.
+    """Simulates a program for the soft core, to its end or to the first breakpoint.
 
-    `data` fills the memory from address 0. `tables` replace t0, t1 and so on, or the one that is
-    named as in "t2=FILE". With `masked`, the cycles are those of the protected form. A breakpoint
-    is a label, an address or FILE:LINE. `trace` gets a row for each instruction, also if the run
-    fails. Raises InputError for a faulty file, an undefined step, or more than `max_cycles`.
+    The simulation counts the same clock cycles as the hardware, but says nothing about leakage. For
+    that, describe the program as a core and use `fobos.assess`.
+
+    Args:
+        program: An object file, an assembly file, or a list of assembly files to join.
+        data: A file of hex bytes that fill the data memory from address 0 on. By default, the
+            memory holds zeros.
+        tables: Files of hex bytes that replace the built-in look-up tables t0, t1 and so on. To
+            replace a particular table, write `"t2=FILE"`.
+        masked: Whether to count the cycles that the masked processor takes.
+        entry: If the program has several sources, the name of the one to run. The default is the
+            first.
+        breakpoints: Places before which to stop. Each is a label, an address or `"FILE:LINE"`.
+        trace: A file that gets a line for each executed instruction, with its first cycle and the
+            registers after it. It is written even if the program fails.
+        memory_bytes: The size of the data memory, a power of two from 256 to 65,536.
+        max_cycles: The number of clock cycles after which to give up.
+        force: Whether to replace `trace`, if it exists.
+
+    Returns:
+        The `cycles` that it took, and the final `registers` and `memory`.
+
+    Raises:
+        InputError: A file is faulty, the program does something undefined, or it needs more than
+            `max_cycles`.
+
+    Examples:
+        >>> import fobos
+        >>> with open("count.s", "w") as file:
+        ...     print("mvi 0x29, r0", file=file)
+        ...     print("inc r0", file=file)
+        >>> state = fobos.run_program("count.s")
+        >>> state.registers[0], state.counts
+        (42, {'mvi': 1, 'inc': 1})
     """
     paths, files = _as_list(program), _table_files(tables)
     code = read_program(paths)

@@ -21,11 +21,20 @@ from fobos.util.units import Traces
 
 @dataclass(frozen=True, repr=False)
 class Study(Results):
+    """The result of `fobos.run_study`.
+
+    Its figures are those of `t`, `throughput`, `area`, `power`, `energy` and `published` for which
+    it has measurements.
+    """
+
     report: Path
+    """The path of the HTML report."""
 
     @property
     def tables(self) -> dict[str, Table]:
-        """By the name of their files."""
+        """The tables of the report, by names such as `"verdicts"`, `"area"`, `"speed"` and
+        `"power"`.
+        """
         return make_tables(self)
 
 
@@ -42,9 +51,42 @@ def run_study(
     scheduler: str | None = None,
     force: bool = False,
 ) -> Study:
-    """Measures what the folder lacks, or everything if forced, and writes the report there.
+    """Compares several cores in their verdicts, area, speed, power and energy.
 
-    `file` is a TOML file or a built-in name. docs/cost.md has the options.
+    It measures only what the folder lacks, so the same call continues after an interruption or a
+    change. It then writes the report, and its tables as CSV and LaTeX. If a measurement fails, the
+    other cores are still measured, and that core's outcome has the message in its `errors`.
+
+    Args:
+        file: The name of a built-in study, or a TOML file that lists the cores.
+        folder: The folder for the measurements, the tables and the report.
+        bench: The name or the file of the bench to measure on. The default is the study's own.
+        only: The names of the cores to measure. By default, all are measured.
+        max_traces: Limit every test to this many traces, for a quick trial. The report is then
+            marked as a short form.
+        placements: The number of seeds with which to place and route, for the maximum clock
+            frequency. With 0, the frequency is left out. The default is 3 if the extra `bitstream`
+            is installed, and otherwise 0.
+        keep_traces: Whether to keep simulated traces as run files. A lab's traces are always kept.
+        scheduler: The address of a Dask cluster to work on, such as `"tcp://HOST:8786"`. By
+            default, this computer does the work.
+        force: Whether to measure everything again, and to replace files that are not a study's own.
+
+    Returns:
+        The `outcomes` of the cores, the `tables`, and the path of the `report`.
+
+    Raises:
+        InputError: An argument or a file is faulty.
+
+    Examples:
+        >>> import fobos
+        >>> with open("study.toml", "w") as file:
+        ...     print('cores = [{ core = "ascon-128", traces = 500, cost = false }]', file=file)
+        >>> study = fobos.run_study("study.toml", "results")
+        >>> [(one.name, one.verdict, one.as_expected) for one in study.outcomes]
+        [('ascon-128', 'leakage', True)]
+        >>> study.report.is_file(), study.outcomes[0].power.mean_mw > 0
+        (True, True)
     """
     plan = plan_study(
         file,
@@ -62,18 +104,45 @@ def run_study(
 
 @dataclass(frozen=True)
 class DemoResult:
+    """One of the tests that `fobos.demo` made."""
+
     title: str
+    """The name of the core, followed by "masks off" for the control."""
     assessment: Assessment
+    """The result of the test."""
     expected: Verdict
+    """The verdict that the test must give."""
     report: Path
+    """The path of the HTML report."""
     power: Power | None
+    """The estimate of the core's power, or None for the control."""
 
 
 @checked
 def demo(folder: str | Path = "fobos-demo", *, force: bool = False) -> list[DemoResult]:
-    """Runs a short form of `assess` on an unprotected and a protected core.
+    """Runs a short form of `fobos.assess` on an unprotected and a masked Ascon core.
 
-    Runs in the folder are kept, unless `force`. A verdict other than the expected one is an error.
+    It needs no board. The first use takes a minute or two longer, to compile the synthesizer and
+    the simulator.
+
+    Args:
+        folder: The folder for the reports. The traces are kept in its subfolder `runs`.
+        force: Whether to capture again what is already in the folder.
+
+    Returns:
+        Three results: of the unprotected core, of the masked core, and of the masked core with its
+        masks off.
+
+    Raises:
+        FobosError: A test fails to run, or its verdict is not the expected one.
+
+    Examples:
+        >>> import fobos
+        >>> for one in fobos.demo():
+        ...     print(one.title, "-", one.assessment.verdict)
+        ascon-128 - leakage
+        ascon-128-masked - no-leakage
+        ascon-128-masked, masks off - leakage
     """
 
     def reported(

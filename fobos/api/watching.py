@@ -38,19 +38,28 @@ _Time = Annotated[Seconds, Field(gt=0)]
 
 @dataclass(frozen=True, repr=False)
 class Glimpse(Displayable):
-    """The t-test of the traces that a run had at one look."""
+    """The t-test of the traces that a growing run had at one moment. It has no verdict.
+
+    Its figures are `t-order-1` and so on, and `growth`.
+    """
 
     renderer = "fobos.api.watching:describe_glimpse"
 
     path: Path
+    """The path of the run file."""
     traces: int
+    """The number of traces so far."""
     planned: int
+    """The number of traces that the run will have when it is complete."""
     result: TTestResult | None
-    """None while a class is too small to test."""
+    """The values of t, or None while a class is too small to test."""
     growth: dict[int, Floats]
+    """For several numbers of traces, an array with the highest |t| of each order."""
     info: RunInfo
+    """The settings of the run."""
 
     def line(self) -> str:
+        """Returns one line of text with the progress and the peak of each order."""
         curves = np.abs(self.result.t) if self.result else ()
         peaks = [
             f"order {order} peaks at |t| = {t.max():.2f}, "
@@ -84,7 +93,7 @@ def describe_glimpse(glimpse: Glimpse) -> Description:
 
 
 class Watch:
-    """Follows the run during a `with` block, or during `wait()`."""
+    """The result of `fobos.watch`. It follows the run during a `with` block, or during `wait`."""
 
     def __init__(
         self, path: Path, order: int, interval: float, show: Callable[[Glimpse], object]
@@ -93,10 +102,18 @@ class Watch:
         self._test = RunningTest(order)
         self._seen: tuple[RunInfo, bytes] | None = None
         self.latest: Glimpse | None = None
+        """The most recent state of the t-test, or None before the first trace."""
 
     @checked
     def wait(self, patience: _Time = 300) -> None:
-        """Until the run is complete. It gives up after `patience` seconds without a new trace."""
+        """Follows the run until it is complete. If the file does not exist yet, it waits for it.
+
+        Args:
+            patience: The number of seconds without a new trace after which to give up.
+
+        Raises:
+            InputError: No new trace arrived in that time.
+        """
         if not self._path.exists():
             note(f"Waiting for {self._path}")
         moved = time.monotonic()
@@ -158,7 +175,33 @@ def watch(
     interval: _Time = 2,
     show: Callable[[Glimpse], object] | None = None,
 ) -> Watch:
-    """Every `interval` seconds, `show` gets what is new. By default a notebook shows it."""
+    """Follows the t-test of a run while the run is captured.
+
+    Use the result in a `with` block around the capture. It only reads the run file, so the capture
+    can also be another process: then call `wait()` on the result. Watching gives no verdict,
+    because stopping as soon as |t| crosses a threshold raises the rate of false positives.
+
+    Args:
+        run: The path of the run file, which need not exist yet, or a result that has a run.
+        order: The highest order to test, from 1 to 3.
+        interval: The number of seconds between two looks at the file.
+        show: A function that is called with a `Glimpse` whenever there are new traces, such as
+            `print`. By default, a notebook shows the plots and redraws them.
+
+    Returns:
+        The watcher, whose `latest` is the most recent `Glimpse`.
+
+    Raises:
+        InputError: An argument is faulty.
+
+    Examples:
+        >>> import fobos
+        >>> seen = []
+        >>> with fobos.watch("run.h5", show=seen.append):
+        ...     run = fobos.acquire("ascon-128", 500, "run.h5", seed=1)
+        >>> seen[-1].traces, seen[-1].result.t.shape == (1, run.samples)
+        (500, True)
+    """
     path = file_of(run)
     return Watch(path, order, interval, show or _in_notebook(f"Waiting for {path}"))
 

@@ -28,7 +28,9 @@ def _sbox() -> Bytes:
 
 
 SBOX = _sbox()
+"""The S-box of AES, as 256 values of type uint8. `SBOX[array]` looks up every element."""
 INVERSE_SBOX = np.argsort(SBOX).astype(np.uint8)
+"""The inverse of `SBOX`, in the same form."""
 _ROUND_CONSTANTS = np.frombuffer(bytes.fromhex("01020408102040801b36"), np.uint8)
 _NEXT_ROW = [1, 2, 3, 0]
 _OPPOSITE_ROW = [2, 3, 0, 1]

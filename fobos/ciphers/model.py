@@ -18,23 +18,43 @@ def _same_length(size: int) -> int:
 
 @dataclass(frozen=True)
 class Cipher:
-    """An authenticated cipher, and perhaps the hash that goes with it."""
+    """A reference model of an authenticated cipher, against which a core's outputs are checked.
+
+    Its functions work on whole batches: every argument and result is a uint8 array of traces x
+    bytes. A package offers a model as an entry point in the group `fobos.ciphers`, and a core then
+    names it as its `cipher`.
+
+    Args:
+        key_bytes: The size of the key.
+        nonce_bytes: The size of the nonce.
+        tag_bytes: The size of the tag.
+        block_bytes: The size of a block of the message.
+        encrypt: `encrypt(key, nonce, ad, plaintext)` returns the ciphertext and the tag.
+        hash: `hash(message)` returns the digest. Only a core that also hashes needs it.
+        decrypt: `decrypt(key, nonce, ad, ciphertext, tag)` returns the plaintext that a core gives,
+            even for a wrong tag. Only a cipher whose plaintext depends on the tag needs it.
+        ciphertext_bytes: Maps the length of a plaintext to that of its ciphertext. Only a cipher
+            that pads needs it.
+
+    Examples:
+        >>> import numpy as np
+        >>> from fobos.ciphers import Cipher
+        >>> def encrypt(key, nonce, ad, plaintext):
+        ...     return plaintext ^ key, key ^ nonce
+        >>> model = Cipher(key_bytes=1, nonce_bytes=1, tag_bytes=1, block_bytes=1, encrypt=encrypt)
+        >>> one = np.ones((1, 1), np.uint8)
+        >>> [part.tolist() for part in model.encrypt(5 * one, one, one, 3 * one)]
+        [[[6]], [[4]]]
+    """
 
     key_bytes: int
     nonce_bytes: int
     tag_bytes: int
     block_bytes: int
     encrypt: Callable[[Bytes, Bytes, Bytes, Bytes], tuple[Bytes, Bytes]]
-    """(key, nonce, AD, plaintext) -> (ciphertext, tag)"""
     hash: Callable[[Bytes], Bytes] | None = None
-    """message -> digest"""
     decrypt: Callable[[Bytes, Bytes, Bytes, Bytes, Bytes], Bytes] | None = None
-    """(key, nonce, AD, ciphertext, tag) -> the plaintext that a core gives, even for a wrong tag.
-
-    Only a cipher whose plaintext depends on the tag needs it.
-    """
     ciphertext_bytes: Callable[[int], int] = _same_length
-    """The bytes of a plaintext -> those of its ciphertext. Only a cipher that pads needs it."""
 
     @property
     def expands(self) -> bool:
@@ -54,10 +74,28 @@ class Cipher:
 
 @dataclass(frozen=True)
 class BlockCipher:
+    """A reference model of a block cipher, for a core with FOBOS's plain block interface.
+
+    A package offers it as an entry point in the group `fobos.ciphers`, as it does a `Cipher`.
+
+    Args:
+        key_bytes: The size of the key.
+        block_bytes: The size of a block.
+        encrypt: `encrypt(key, block)` returns the encrypted block. All three are uint8 arrays of
+            traces x bytes.
+
+    Examples:
+        >>> import numpy as np
+        >>> from fobos.ciphers import BlockCipher, aes
+        >>> model = BlockCipher(key_bytes=16, block_bytes=16, encrypt=aes.encrypt)
+        >>> zeros = np.zeros((1, 16), np.uint8)
+        >>> model.encrypt(zeros, zeros).tobytes().hex()
+        '66e94bd4ef8a2c3b884cfa59ca342b2e'
+    """
+
     key_bytes: int
     block_bytes: int
     encrypt: Callable[[Bytes, Bytes], Bytes]
-    """(key, block) -> block"""
 
     def block_by_block(self) -> Cipher:
         """As a cipher for whole blocks, with neither nonce nor tag."""

@@ -36,29 +36,40 @@ _AFTER_LAST_WORD_CYCLES = 50
 
 @dataclass(frozen=True)
 class Check:
+    """The result of `fobos.check_core`."""
+
     passed: int
-    """Cases that were right under every condition."""
+    """The number of cases that were right under every condition."""
     failed: int
+    """The number of cases that were wrong under some condition."""
     skipped: int
-    """Those that the core is not meant for, such as hashes for a core that has none."""
+    """The number of cases that the core is not meant for, such as hashes for a core without a hash.
+    """
     left_out: int
-    """Those that a limit on their number kept from being tried."""
+    """The number of cases that were not tried, because of the limit on their number."""
     passed_by_condition: dict[str, int]
-    """If no case is right as given, no other condition is tried."""
+    """The number of right cases under each condition.
+
+    If none is right as given, no other is tried.
+    """
     stalled_buses: list[str]
+    """The names of the buses that were stalled."""
     failing_buses: list[str]
-    """Those whose stalls alone make a case fail that is right as given."""
+    """The buses whose stalls alone break a case that is right as given."""
     has_reference: bool
-    """Otherwise the results were compared only with those of the netlist with its masks off."""
+    """Whether there were right outputs to compare with.
+
+    If not, the check shows only that the masks change no output.
+    """
     followed: list[str]
-    """Those that end only when another message follows."""
+    """The names of the cases that end only when another message follows."""
     failures: list[str]
-    """The first few."""
+    """An explanation of each of the first few failures."""
     first_failure: CaseResult | None
 
     @property
     def is_right_as_given(self) -> bool:
-        """Which is all that a capture needs."""
+        """Whether every case is right without stalls or a random state. A capture needs no more."""
         return self.passed_by_condition[_AS_GIVEN] == self.passed + self.failed
 
 

@@ -21,56 +21,83 @@ _NAND = re.compile(r"n(an)?d2(?![\db])", re.IGNORECASE)
 
 
 class Timing(Record):
+    """The clock frequency and the throughput of a core after place and route."""
+
     tool: str
+    """The name and version of the tool that placed it."""
     device: str
+    """The FPGA that it was placed on."""
     fmax_mhz: float
-    """The best of `by_seed_mhz`."""
+    """The maximum clock frequency of the best placement, in MHz."""
     by_seed_mhz: list[float]
+    """The maximum clock frequency of each placement, in MHz."""
     longest_path: list[str]
-    """In the best placement, its nets that have a name, in their order."""
+    """The named nets on the critical path of the best placement, in their order."""
     throughput_mbps: float | None
+    """The throughput on a long message at `fmax_mhz`, in Mbit/s."""
     mbps_per_lut: float | None
-    """Per LUT of this device."""
+    """That throughput divided by the number of LUTs on this device."""
 
 
 class DeviceCost(Record):
+    """The area of a core on one family of FPGAs."""
+
     tool: str
+    """The name and version of the tool that mapped it."""
     luts: int
+    """The number of LUTs."""
     ram_luts: int
-    """Those of `luts` that serve as RAM."""
+    """How many of those LUTs serve as RAM."""
     flip_flops: int
+    """The number of flip-flops."""
     bits_per_cycle_per_lut: float | None
+    """The core's bits per clock cycle, divided by `luts`."""
     timing: Timing | None = None
+    """The clock frequency and the throughput, or None if the core was not placed on this family."""
 
 
 class CellCost(Record):
     """The cells that a netlist instantiates, as they stand in it."""
 
     counts: dict[str, int]
+    """The number of instances of each cell, by its name."""
     area: float | None
-    """In the unit of their Liberty library; None without one."""
+    """Their area in the unit of their Liberty library, or None without a library."""
     gate_equivalents: float | None
-    """The area over that of the library's smallest NAND of two inputs."""
+    """That area divided by the area of the library's smallest two-input NAND."""
 
 
 class Cost(Record):
-    """Speed and randomness are those of encrypting a long message; None if it takes none."""
+    """The result of `fobos.core_cost`.
+
+    Speed and randomness are measured on the encryption of a long message. They are None if the core
+    takes no such message, and `notes` then says why.
+    """
 
     core: str
+    """The name of the core."""
     luts: int
-    """On Spartan-6, like `flip_flops`."""
+    """The number of LUTs on a Spartan-6."""
     flip_flops: int
+    """The number of flip-flops on a Spartan-6."""
     block_bits: int
+    """The number of message bits in a block."""
     cycles_per_block: float | None
+    """The number of clock cycles that one more block takes."""
     bits_per_cycle: float | None
+    """The number of message bits per clock cycle."""
     random_bits_per_cycle: float | None
-    """The average. A core need not draw in every cycle."""
+    """The mean number of fresh random bits per clock cycle. A core need not draw in every cycle."""
     random_bits_per_block: float | None
+    """The number of fresh random bits that one more block takes."""
     rdi_bits: int
-    """The width of the port, and so the most that one cycle draws."""
+    """The width of the port for randomness, which is the most that one cycle can draw."""
     devices: dict[Family, DeviceCost]
+    """The figures for each of `"spartan-6"`, `"artix-7"` and `"ecp5"`."""
     cells: CellCost | None = None
+    """If the core was given as a netlist, its cells as they stand, and otherwise None."""
     notes: list[str]
+    """Sentences on what could not be measured."""
 
 
 def settle_placements(given: int | None) -> int:

@@ -72,12 +72,16 @@ class DesignFacts(NamedTuple):
 
 
 class Outline(NamedTuple):
-    """Those of a design's facts that its file gives, without synthesis. None is for the others."""
+    """The main facts of a core, from its file alone. A fact that needs synthesis is None."""
 
     cipher: str | None
+    """The name of its cipher, if it has a model."""
     width: int | None
+    """The number of bits of one share on its buses."""
     shares: int
+    """The number of shares. It is 1 for an unprotected core."""
     random_bits: int | None
+    """The largest number of fresh random bits that it draws in one clock cycle."""
 
 
 class SourceSettings(Record):
@@ -90,16 +94,22 @@ class SourceSettings(Record):
 
 
 class Dut(SourceSettings):
-    """A design under test. The subclass of its interface has the other keys of its file."""
+    """A core, as its `core.toml` describes it. Each key of that file is an attribute.
+
+    Each interface has a subclass, which adds that interface's keys.
+    """
 
     recipe_class: ClassVar[type[Recipe]] = Recipe
     """It has the keys of this interface's recipes."""
 
     name: str
+    """The name that results give the core."""
     interface: str = DEFAULT_INTERFACE
+    """The name of its interface, such as `"lwc"` or `"ports"`."""
     top: Identifier
+    """The name of its top module or entity."""
     sources: list[PortablePath] = Field(default_factory=list)
-    """Without any, the core can run only from a ready bitstream."""
+    """Its source files. Without any, the core can run only from a ready bitstream."""
     security_order: int = Field(default=1, ge=1, strict=True)
     """The order of the attacks that it claims to resist."""
     public: list[Identifier] = Field(default_factory=list)
@@ -142,7 +152,7 @@ class Dut(SourceSettings):
 
     @property
     def outline(self) -> Outline:
-        """For a list of cores. An interface whose `facts` need the netlist has its own."""
+        """Its cipher, bus width, shares and random bits, as far as they need no synthesis."""
         facts = self.facts
         return Outline(facts.cipher, facts.width, facts.shares, facts.random_bits)
 
@@ -158,7 +168,7 @@ class Dut(SourceSettings):
 
     @property
     def is_masked(self) -> bool:
-        """Whether it takes shares or randomness."""
+        """Whether it takes shares or fresh randomness."""
         return self.facts.shares > 1 or self.facts.random_bits > 0
 
     @abstractmethod

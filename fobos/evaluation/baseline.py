@@ -46,15 +46,21 @@ class _Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Changes:
-    """The findings of an assessment against those of its baseline."""
+    """The findings of an assessment, compared with those of its baseline."""
 
     new: list[Leak]
+    """The findings that the baseline does not have."""
     unchanged: list[Leak]
+    """The findings that both have."""
     fixed: list[EarlierLeak]
+    """The findings of the baseline that are gone. Each has a `file`, a `line` and its `source`."""
     unseen: list[EarlierLeak]
-    """Those that were not found again by tests that did not run to their end."""
+    """The findings of the baseline that were not found again, by tests that ended early."""
     is_baseline_exhaustive: bool
-    """Otherwise a new finding may only have been missed before."""
+    """Whether the baseline's tests ran to their end.
+
+    If not, a new finding may just have been missed.
+    """
 
 
 def read_baseline(path: Path) -> Baseline:

@@ -26,7 +26,9 @@ class Evaluation:
 
     job: Job
     ttest: Assessment | None = None
+    """The t-test of the core's power."""
     nets: NetTests | None = None
+    """The per-net test and the probing test."""
     control: Assessment | None = None
     """The t-test with the masks off."""
     order_control: Assessment | None = None

@@ -17,23 +17,26 @@ from fobos.store.info import now, software
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class CoreAssessment(Assessment):
-    """The verdict, the reasons and the blockers are those of all tests of a core.
+    """The result of `fobos.assess` in simulation.
 
-    The traces, the orders, the peak and the smallest effect are those of its t-test.
+    Its `verdict`, `reasons` and `blockers` are those of all tests together. Its `traces`, `orders`,
+    `peak` and `smallest_effect` are those of the t-test.
     """
 
     renderer = "fobos.evaluation.wording:describe"
 
     evaluation: Evaluation
-    """The result of each test."""
+    """The result of each test, as its `ttest`, `control`, `nets` and `coverage`."""
     command: str
-    """What repeats it."""
+    """The command line that repeats the assessment."""
     created: str
+    """The date and time of the assessment, in UTC."""
     software: str
+    """The release of fobos that made it."""
     hashes: dict[str, str]
     """The SHA-256 of each source, by its path from the working folder."""
     changes: Changes | None
-    """Against the baseline, if there is one."""
+    """How the findings differ from those of the baseline, if one was given."""
 
     @property
     def reasons(self) -> list[str]:
@@ -47,22 +50,27 @@ class CoreAssessment(Assessment):
 
     @property
     def waived(self) -> list[Leak]:
-        """Those that the core's file waives."""
+        """The statements that leak, but that a waiver in `core.toml` accepts."""
         return self.evaluation.nets.waived if self.evaluation.nets else []
 
     @property
     def scenarios(self) -> list[Scenario]:
-        """Each with its verdicts, which are None if a leak ended the tests before it."""
+        """Each scenario with its verdict, which is None if a leak ended the tests before it."""
         return self.evaluation.nets.scenarios if self.evaluation.nets else []
 
     @property
     def uncovered(self) -> list[Gap]:
-        """What shares can reach and no scenario used. It is measured only if nothing leaks."""
+        """The logic that shares can reach and no scenario used.
+
+        It is measured only if nothing leaks.
+        """
         return self.evaluation.gaps
 
     @property
     def is_exhaustive(self) -> bool:
-        """Whether no leak can be missing from `leaks` because a test ended early."""
+        """Whether all tests of the nets ran to their end, so that `leaks` lacks nothing for that
+        reason.
+        """
         return bool(self.evaluation.nets and self.evaluation.nets.is_exhaustive)
 
 

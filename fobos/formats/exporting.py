@@ -15,11 +15,18 @@ _WRITERS = {"npy": npy, "trs": trs, "ets": hdf5, "fobos": fobos_folder}
 
 @dataclass(frozen=True)
 class Export:
+    """The files that `fobos.export` wrote."""
+
     path: Path
+    """The file or folder to give to another tool, or to import again."""
     format: str
+    """`"npy"`, `"trs"`, `"ets"` or `"fobos"`."""
     traces: int
+    """The number of traces."""
     samples: int
+    """The number of samples in a trace."""
     files: list[Path]
+    """Every file that was written."""
 
 
 def export_run(

@@ -32,21 +32,33 @@ _RUNNERS = {"vivado": "vivado -mode batch -source", "ise": "xtclsh"}
 
 @dataclass(frozen=True)
 class Product:
+    """The bitstream or the project for one FPGA.
+
+    The fields from `sha256` on are None for a project.
+    """
+
     role: Role
+    """`"dut"` or `"controller"`."""
     file: str
-    """The bitstream or the project's script, in the output folder."""
+    """The name of the bitstream or of the project's script, in the output folder."""
     build_id: str | None
-    """What a controller identifies itself with."""
+    """For a controller, the identity that it reports to the host."""
     command: str | None = None
-    """What turns a project into a bitstream. The other fields are for bitstreams."""
+    """For a project, the command that turns it into a bitstream when it is run in that folder."""
     sha256: str | None = None
+    """The SHA-256 of the bitstream."""
     luts: int | None = None
+    """The number of LUTs in the whole design."""
     flip_flops: int | None = None
+    """The number of flip-flops in the whole design."""
     block_rams: int | None = None
+    """The number of block RAMs in the whole design."""
     fmax_mhz: float | None = None
+    """The highest clock frequency at which the design meets timing, in MHz."""
     tools: str | None = None
+    """The names and versions of the tools that made it."""
     core_flip_flops: int | None = None
-    """Those of the simulated core, each of which was found in the DUT."""
+    """The number of flip-flops in the simulated core. Each of them was found in the DUT."""
 
 
 def make_product(core: Hdl, design: Design, settings: Settings) -> tuple[Product, dict[str, bytes]]:

@@ -49,10 +49,16 @@ _Row = Sequence[Sequence[str]]  # each cell in its lines
 
 @dataclass(frozen=True)
 class Table:
+    """One table of a study."""
+
     title: str
+    """Its title."""
     columns: Sequence[str]
+    """The headings of its columns."""
     rows: Sequence[Sequence[Cell]]
+    """Its rows, each with a value for each column. A missing value is None."""
     note: str = ""
+    """A remark on how its figures were measured, if it needs one."""
 
     def without_gaps(self) -> "Table":
         """Less the rows that have only their name, and then the empty columns."""
@@ -65,6 +71,7 @@ class Table:
         return any(isinstance(row[column], str) for row in self.rows)
 
     def as_text(self) -> str:
+        """Returns the table as aligned plain text."""
         cells = [[shown(cell) for cell in row] for row in [self.columns, *self.rows]]
         formats = [
             f"{'<' if self.holds_text(index) else '>'}{max(map(len, column))}"
@@ -74,7 +81,7 @@ class Table:
         return "\n".join([one_line(self.title), *lines, ""])
 
     def as_csv(self) -> str:
-        """With every digit."""
+        """Returns the table as CSV, with every digit."""
         file = io.StringIO()
         csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(
             map(_for_spreadsheet, row) for row in [self.columns, *self.rows]
@@ -82,6 +89,7 @@ class Table:
         return file.getvalue()
 
     def as_latex(self) -> str:
+        """Returns the table as LaTeX that needs no package."""
         rows = [[shown(cell) for cell in row] for row in self.rows]
         alignment = "".join("l" if self.holds_text(i) else "r" for i in range(len(self.columns)))
         return latex_table(self.title, self.note, self.columns, rows, alignment)

@@ -9,18 +9,22 @@ from fobos.errors import InputError
 
 @dataclass(frozen=True)
 class Line:
-    """One instruction as it was written."""
+    """One instruction of a program, as it was written."""
 
     address: int
+    """Its address in the program memory."""
     file: str
+    """Its source file."""
     line: int
+    """Its line number in that file."""
     source: str
-    """Without its comment."""
+    """Its text, without the comment."""
     label: str | None = None
-    """One that stands before it."""
+    """A label that stands before it, if there is one."""
 
     @property
     def place(self) -> str:
+        """Its file name and line, as in `cipher.s:12`."""
         return f"{PurePath(self.file).name}:{self.line}"
 
 
@@ -35,28 +39,29 @@ class Entry:
 
 @dataclass(frozen=True, repr=False)
 class Program:
-    """The object code of one or more source files."""
+    """The result of `fobos.assemble`: the object code of one or more source files."""
 
     origin: int
     """The address of its first byte."""
     code: bytes
+    """The object code."""
     entries: tuple[Entry, ...]
-    """One for each source file."""
+    """For each source file, its `name` and the addresses of its `start` and `end`."""
     lines: tuple[Line, ...]
-    """By address."""
+    """Its instructions, in the order of their addresses."""
     labels: tuple[tuple[str, int], ...]
-    """Each with its address."""
+    """The name and the address of each label."""
     alternatives: frozenset[str] = frozenset()
     """Those of `adc` and `prr` that it uses, in the place of `gf4` and `mtw`."""
 
     @property
     def start(self) -> int:
-        """That of the first entry."""
+        """The address at which the first source file starts to run."""
         return self.entries[0].start
 
     @property
     def end(self) -> int:
-        """That of the first entry."""
+        """The address at which the first source file ends. That instruction is not executed."""
         return self.entries[0].end
 
     @property
@@ -86,7 +91,7 @@ class Program:
         return self.code[self.lines[index].address - self.origin : stop - self.origin]
 
     def listing(self) -> list[str]:
-        """A row for each instruction: its address, bytes, place and source."""
+        """Returns a line of text for each instruction, with its address, bytes and source."""
         width = max((len(line.place) for line in self.lines), default=0)
         return [
             f"{line.address:03X}  {self.bytes_of(index)[:2].hex(' ').upper():5}  "

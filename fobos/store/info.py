@@ -188,33 +188,45 @@ def now() -> str:
 
 
 class RunInfo(_Extensible):
+    """The settings and the origin of a run. Its attributes are the keys of `info` in a run file."""
+
     bench: str
-    """The kind of bench, or "imported"."""
+    """The kind of bench, such as `"virtual"` or `"lab"`, or else `"imported"`."""
     needs: list[str] = Field(default_factory=list)
     """Features without which a reader would misjudge the run."""
     created: str = Field(default_factory=now)
+    """The date and time at which the run was made, in UTC."""
     software: str = Field(default_factory=software)
+    """The release of fobos that made it."""
     sample_rate_hz: PositiveFloat | None = None
+    """The number of samples per second, if it is known."""
     clock_hz: PositiveFloat | None = None
+    """The core's clock frequency, if it is known."""
     fixed_input: str | None = None
     """A digest of what the fixed class was given."""
     campaign: CampaignInfo | None = None
+    """For a capture, its `core`, `recipe`, `seed`, `masks` and `phases`, among others."""
     simulation: Simulation | None = None
+    """For a simulated run, its `settings` and its numbers of `gates` and `flip_flops`."""
     lab: Lab | None = None
+    """For a lab's run, its `controller`, `scope`, `settings` and `bitstream`."""
     channel: Channel | None = None
+    """For a measured run, its `volts_per_code`, `offset_volts`, `limits` and probe settings."""
     sources: list[str] = Field(default_factory=list)
+    """The files from which the run was imported."""
     notes: list[str] = Field(default_factory=list)
-    """What an import did to the traces."""
+    """Sentences on what an import did to the traces. They name options as the command line does."""
     doubts: list[str] = Field(default_factory=list)
-    """Its blockers: what an import or preprocessing found that rules out a pass."""
+    """Sentences on what an import or preprocessing found that rules out a pass."""
     preprocessing: Preprocessing | None = None
 
     @property
     def steps(self) -> list[Step]:
+        """The preprocessing steps, each with its `name`, `settings` and a sentence in `text`."""
         return self.preprocessing.steps if self.preprocessing else []
 
     def recorded_sample(self, sample: int) -> int:
-        """The first sample of the recording that this one stands for."""
+        """Returns the first sample of the recording that `sample` of this view stands for."""
         done = self.preprocessing
         return math.ceil(done.first_sample + sample * done.stride - ROUNDING) if done else sample
 
@@ -230,10 +242,12 @@ class RunInfo(_Extensible):
         return rate and (done.recorded_samples / done.stride if done else samples) / rate + ROUNDING
 
     def cycle_of(self, sample: int) -> int:
+        """Returns the clock cycle of `sample`, counted from the start of the recording."""
         return int(self.first_cycle + sample / (self.samples_per_cycle or 1) + ROUNDING)
 
     @property
     def samples_per_cycle(self) -> float | None:
+        """The number of samples in a clock cycle, if both rates are known."""
         return self.sample_rate_hz and self.clock_hz and self.sample_rate_hz / self.clock_hz
 
     @property

@@ -24,20 +24,30 @@ RECORDED_ROWS = "recorded_rows"
 
 @dataclass(frozen=True, repr=False)
 class Summary(Displayable):
+    """What a run holds and how it was made. Every analysis accepts it in place of the path."""
+
     renderer = "fobos.report.wording:describe_summary"
 
     path: Path
+    """The path of the run file."""
     traces: int
+    """The number of traces that the run holds."""
     planned: int
+    """The number of traces that it holds when it is complete."""
     samples: int
+    """The number of samples in a trace."""
     sample_type: str
+    """The NumPy type of the samples, such as `"int16"`."""
     fixed: int | None
-    """Like `random`, None without labels."""
+    """The number of traces in the fixed class, or None if the run has no labels."""
     random: int | None
+    """The number of traces in the random class, or None if the run has no labels."""
     info: RunInfo
+    """The settings and the origin of the run."""
 
     @property
     def complete(self) -> bool:
+        """Whether the capture has finished."""
         return self.traces == self.planned
 
 
@@ -58,6 +68,7 @@ class Run:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
+        """The path of the run file."""
         self._checks: tuple[StepCheck, ...] = ()
         self._file = RunFile(self.path)
         try:
@@ -84,9 +95,12 @@ class Run:
         names: list[str] = []
         file.visit(names.append)
         self.columns: dict[str, Rows] = {}
-        """Everything that has a row for each trace, by its path in the file."""
+        """Every array that has a row for each trace, by its path in the file.
+
+        Examples are `"labels"` and `"inputs/plaintext"`. Each is read as `traces` is.
+        """
         self.control: dict[str, Rows] = {}
-        """The run's proof that the bench could see: `traces` and `labels`."""
+        """The `"traces"` and `"labels"` of the run's control, or nothing if it has none."""
         for name in names:
             dataset = file[name]
             if hasattr(dataset, "shape"):
@@ -102,6 +116,7 @@ class Run:
                     )
                 self.columns[name] = Rows(Stored(self._file, name), count)
         self.traces = self.columns["traces"]
+        """The traces x samples. Index them like a NumPy array, which reads only that part."""
 
     def derived(
         self,
@@ -123,6 +138,7 @@ class Run:
 
     @functools.cached_property
     def info(self) -> RunInfo:
+        """The settings and the origin of the run, with any preprocessing."""
         notes, blockers = self.unchecked_info.notes, self.unchecked_info.doubts
         for check in self._checks:
             found = check(self.row_numbers)
@@ -131,34 +147,35 @@ class Run:
 
     @property
     def recorded_samples(self) -> int:
-        """The length of a trace before any preprocessing."""
+        """The number of samples that a trace had before any preprocessing."""
         done = self.unchecked_info.preprocessing
         return done.recorded_samples if done else self.samples
 
     @property
     def row_numbers(self) -> Rows:
-        """The number that each trace had before any was left out. They rise."""
+        """The index that each trace had before any was left out, in rising order."""
         return self.columns.get(RECORDED_ROWS, counting(len(self)))
 
     @functools.cached_property
     def labels(self) -> NDArray[np.uint8] | None:
-        """0 for the fixed class and 1 for the random one."""
+        """The class of each trace, 0 for fixed and 1 for random, or None without labels."""
         return self._whole("labels")
 
     @functools.cached_property
     def busy_cycles(self) -> NDArray[np.uint32] | None:
+        """The number of clock cycles that the core worked in each trace, if it was recorded."""
         return self._whole("busy_cycles")
 
     @functools.cached_property
     def lengths(self) -> NDArray[np.uint32] | None:
-        """The samples that each imported trace had before it was cropped."""
+        """The number of samples that each imported trace had before cropping, if recorded."""
         return self._whole("lengths")
 
     def _whole(self, name: str) -> NDArray[Any] | None:
         return self.columns[name][:] if name in self.columns else None
 
     def batches(self) -> Iterator[slice]:
-        """Rows in portions that fit in memory."""
+        """Yields slices of the traces that each fit in memory, for use as `run.traces[rows]`."""
         return self.traces.batches()
 
     def summary(self, checked: bool = True) -> Summary:
@@ -174,6 +191,7 @@ class Run:
         return len(self.traces)
 
     def close(self) -> None:
+        """Closes the file, for the run and all its views."""
         self._file.close()
 
     def __enter__(self) -> Self:

@@ -22,24 +22,32 @@ WITHOUT_NETS = "no per-net test"
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Outcome(Evaluation):
-    """One core of a study. A measurement is None if it was not asked for or needed, or failed."""
+    """The measurements of one core in a study.
+
+    A measurement is None if it was not asked for, was not needed, or failed.
+    """
 
     job: StudyJob
     cost: Cost | None
+    """The area, the speed and the randomness."""
     power: Power | None
+    """The power and the energy."""
     errors: list[str]
+    """The message of each measurement that failed."""
 
     @property
     def name(self) -> str:
+        """The name of the core in the study."""
         return self.job.name
 
     @property
     def reasons(self) -> list[str]:
-        """Those of its tests, after any errors."""
+        """Any errors, followed by sentences on why the verdict is what it is."""
         return respelt(self.errors + explanation(self))
 
     @property
     def as_expected(self) -> bool:
+        """Whether it has the verdict that the study expects, and no errors."""
         return self.verdict == self.job.expected and not self.errors
 
     @property
@@ -50,7 +58,7 @@ class Outcome(Evaluation):
 
     @property
     def limits(self) -> list[str]:
-        """What makes a pass worth less than the usual one."""
+        """What makes its pass weaker than the usual one, such as added noise or waivers."""
         if self.verdict != "no-leakage" or not self.ttest:
             return []
         info, recipe = self.ttest.runs[0].info, self.job.recipe
@@ -80,16 +88,20 @@ class Results(Displayable):
 
     plan: Plan
     seed: int
+    """The seed of all its campaigns."""
     outcomes: list[Outcome]
+    """The measurements of each core."""
     measured: list[str]
-    """What this call measured. The rest was in the folder."""
+    """The names of the measurements that this call made. The others were already in the folder."""
 
     @property
     def title(self) -> str:
+        """The title of the study."""
         return self.plan.description.title
 
     @property
     def surprises(self) -> list[Outcome]:
+        """The outcomes that have errors, or another verdict than the expected one."""
         return [outcome for outcome in self.outcomes if not outcome.as_expected]
 
     @property
@@ -101,7 +113,7 @@ class Results(Displayable):
 
     @property
     def pairs(self) -> list[tuple[Outcome, Outcome]]:
-        """Each unprotected core with a protected one."""
+        """Each pair of an unprotected core and its protected form."""
         by_name = {outcome.name: outcome for outcome in self.outcomes}
         return [
             (by_name[partner], outcome)

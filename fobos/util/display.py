@@ -2,7 +2,8 @@
 
 A result holds facts, and its type names the renderer that turns them into a `Description`.
 Renderers lie in the layers above and are loaded by name on first use. So a result needs no
-wrapper, also after it was pickled, and a command loads only the renderer that it uses.
+wrapper, also after it was pickled, and a command loads only the renderer that it uses. A dataclass
+that derives from `Displayable` needs `repr=False`.
 """
 
 import pkgutil
@@ -65,7 +66,10 @@ def drawn_by(drawer: str, result: object) -> Callable[[], dict[str, "Figure"]]:
 
 
 class Displayable:
-    """The base of every result. A dataclass that derives from it needs `repr=False`."""
+    """The base of every result that can show itself.
+
+    A result prints as text, and shows itself as HTML when it ends a cell of a notebook.
+    """
 
     renderer: ClassVar[str]
     """The "module:function" that gives the `Description` of a result of this type."""
@@ -76,11 +80,25 @@ class Displayable:
         return description
 
     def figures(self) -> dict[str, "Figure"]:
-        """Draws all of its figures, and returns them by name with the main one first."""
+        """Draws all figures of this result.
+
+        Returns:
+            The matplotlib figures by name, with the main one first.
+        """
         return self.description().figures()
 
     def plot(self, name: str | None = None) -> "Figure":
-        """Returns the main figure, or the named one. `.savefig(path)` stores it."""
+        """Draws one figure of this result.
+
+        Args:
+            name: The name of the figure. The default is the main one.
+
+        Returns:
+            A matplotlib figure, which `savefig(path)` stores.
+
+        Raises:
+            InputError: There is no such figure. The message lists those that there are.
+        """
         figures = self.figures()
         if not figures:
             raise InputError("there is nothing to plot")

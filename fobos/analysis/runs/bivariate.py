@@ -17,20 +17,26 @@ from fobos.util.progress import progress
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class BivariateJudgement(Judgement):
-    """Its smallest effect is in standard deviations of one pair's product."""
+    """The result of `fobos.bivariate`.
+
+    Its `smallest_effect` is in standard deviations of one pair's product. Its figures are `pairs`
+    and `peak`.
+    """
 
     renderer = "fobos.report.statistics:describe_bivariate"
 
     max_t: float
-    """Signed."""
+    """The signed t of the pair with the highest |t|."""
     pair: tuple[int, int]
+    """The two samples of that pair, counted in the view that was tested."""
     products: OrderVerdict
-    """The t-test of all pairs' products. Its places are pairs."""
+    """The verdict of the t-test on the products. Its places are pairs of samples."""
     result: BivariateResult
+    """The values of t for all pairs."""
 
     @property
     def reason(self) -> str:
-        """Why its own verdict is what it is."""
+        """A sentence on why `own_verdict` is what it is."""
         return self.products.reason
 
 

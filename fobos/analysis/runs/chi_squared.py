@@ -34,21 +34,25 @@ _MOST_SAMPLES = 1_000_000
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class ChiSquaredJudgement(Judgement):
-    """Its smallest effect is Cohen's w at one sample."""
+    """The result of `fobos.chi2`.
+
+    Its `smallest_effect` is Cohen's w at one sample. Its figures are `p` and `histogram`.
+    """
 
     renderer = "fobos.report.statistics:describe_chi_squared"
 
     sample: int
-    """With the lowest p."""
+    """The sample with the lowest p-value, counted in the view that was tested."""
     histogram: tuple[Floats, NDArray[np.int64]]
-    """Of that sample: the lower edges of the bins, and classes x bins."""
+    """For that sample, the lower edges of the bins, and the counts as 2 classes x bins."""
     result: ChiSquaredResult
+    """The statistic and the p-value of every sample."""
     remark: str
-    """Why a second look at the traces changed its own verdict."""
+    """Why a check of the traces for faults changed `own_verdict`, if it did."""
 
     @property
     def reason(self) -> str:
-        """Why its own verdict is what it is."""
+        """A sentence on why `own_verdict` is what it is."""
         return for_caller(rendered("fobos.report.statistics:chi_squared_reason", self))
 
     def peak_within(self, window: slice) -> Peak:

@@ -41,47 +41,73 @@ _RANK_POINTS = 24  # each at 1 / sqrt(2) of the traces of the next
 
 @dataclass(frozen=True)
 class ByteGuess:
+    """The best guess for one byte of the key."""
+
     byte: int
+    """The index of the byte."""
     guess: int
+    """The guess with the highest |r|. For `aes-last-round`, it is a byte of the last round key."""
     r: float
+    """The signed correlation at the peak of that guess."""
     sample: int
+    """The sample of that peak, counted in the view that was attacked."""
     runner_up: float
     """The highest |r| of any other guess."""
     chance: float
-    """That noise gives so high a peak among all bytes, guesses and samples."""
+    """The probability that noise gives so high a peak in any byte, guess and sample."""
     significant: bool
-    """The p-value is below 0.01, and the runner-up is at least one standard error behind."""
+    """Whether `chance` is below 0.01 and the runner-up is at least one standard error behind."""
     right: int | None = None
-    """Like `rank`, None if the key is not known."""
+    """The right guess, or None if the key is not known."""
     rank: int | None = None
+    """The rank of the right guess, where 1 is the best, or None if the key is not known."""
 
 
 @dataclass(frozen=True, repr=False)
 class KeyRecovery(Displayable):
-    """What a correlation power analysis found."""
+    """The result of `fobos.cpa`. Its figures are `correlation` and, with a known key, `ranks`."""
 
     renderer = "fobos.report.statistics:describe_cpa"
 
     key: str
-    """In hex: the cipher's key or, if only some bytes were attacked, the guesses for those."""
+    """The cipher's key in hex or, if only some bytes were attacked, the guesses for those.
+
+    These are the best guesses even if they are not significant, so check `outcome`.
+    """
     outcome: KeyOutcome
+    """How far to trust `key`.
+
+    - `"confirmed"`: It turns a stored plaintext into its ciphertext, or is the known key.
+    - `"not-significant"`: It is not confirmed, and the guess for some byte is not significant.
+    - `"wrong"`: Every guess is significant, but a stored block or the known key contradicts it.
+    - `"unconfirmed"`: Every guess is significant, and there is nothing to check it against.
+    """
     verified: bool | None
-    """Whether `key` turns a stored plaintext into its ciphertext; None if that cannot be tried."""
+    """Whether `key` turns a stored plaintext into its ciphertext, or None if that cannot be tried.
+    """
     whole: bool
-    """Whether `key` is all of the key."""
+    """Whether `key` has all bytes of the key."""
     guesses: list[ByteGuess]
+    """The best guess for each byte that was attacked."""
     ranks: dict[int, NDArray[np.intp]]
-    """By number of traces, the rank of each byte's right guess; empty if the key is not known."""
+    """For several numbers of traces, the rank of each byte's right guess.
+
+    It is empty if the key is not known.
+    """
     result: CPAResult
+    """The correlations."""
     target: str
+    """The name of the intermediate value."""
     model: str
+    """The name of the leakage model."""
     left_out: int
-    """Traces of the fixed class."""
+    """The number of traces that were left out because they are in the fixed class."""
     run: Summary
+    """A summary of the run."""
 
     @property
     def tied(self) -> list[int]:
-        """The bytes whose right guess is as good as any, but not alone. Their rank is above 1."""
+        """The bytes whose right guess ties with another for the best. Their rank is above 1."""
         return [
             one.byte
             for one, peaks in zip(self.guesses, self.result.peaks, strict=True)
@@ -90,7 +116,7 @@ class KeyRecovery(Displayable):
 
     @property
     def traces_to_disclosure(self) -> int | None:
-        """The first count in `ranks` from which every right guess stays the best."""
+        """The first number of traces in `ranks` from which every right guess stays best, if any."""
         missed = max((count for count, ranks in self.ranks.items() if ranks.max() > 1), default=0)
         return min((count for count in self.ranks if count > missed), default=None)
 

@@ -41,19 +41,24 @@ class Conversion:
 
 @dataclass(frozen=True, repr=False)
 class Power(Displayable):
-    """The power and energy of a core while it works."""
+    """The result of `fobos.power`: the power and energy of a core while it works."""
 
     renderer = "fobos.report.wording:describe_power"
 
     mean_mw: float
+    """The mean power, in milliwatts."""
     peak_mw: float
+    """The highest power at any sample, in milliwatts."""
     energy_per_bit_nj: float | None
-    """None if the throughput is unknown."""
+    """The energy for each bit of a long message, in nanojoules, or None without a throughput."""
     throughput_mbps: float | None
+    """The throughput that this rests on, in Mbit/s, or None if it is unknown."""
     estimate: bool
-    """From counted toggles, not from a measurement."""
+    """Whether the figures come from simulated toggles, and not from a measurement."""
     traces: int
+    """The number of traces that were used."""
     notes: list[str]
+    """Sentences on how the figures were computed, and on their limits."""
 
 
 def measure_power(run: Run, given: Conversion) -> Power:

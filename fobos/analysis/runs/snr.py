@@ -25,34 +25,46 @@ _FEWEST_REPEATS = 10  # of a class; with fewer, ADC codes agree by chance and gi
 
 @dataclass(frozen=True)
 class SignalPeak:
+    """The highest signal-to-noise ratio of one byte."""
+
     byte: int | None
-    """None where the labels give the classes."""
+    """The index of the target's byte, or None if the labels gave the classes."""
     max_snr: float
+    """The highest ratio at any sample."""
     sample: int
+    """The sample with that ratio, counted in the view that was analysed."""
     classes: int
+    """The number of classes that occur."""
     floor: float
+    """About the ratio that noise alone gives."""
     chance: float
-    """That Gaussian noise gives so high a peak among all bytes and samples."""
+    """The probability that Gaussian noise gives so high a peak in any byte and sample."""
 
 
 @dataclass(frozen=True, repr=False)
 class Signal(Displayable):
-    """The signal-to-noise ratio of a run."""
+    """The result of `fobos.snr`. Its one figure is `snr`."""
 
     renderer = "fobos.report.statistics:describe_snr"
 
     peaks: list[SignalPeak]
+    """The peak of each byte."""
     result: SNRResult
+    """The ratio at every sample."""
     target: str | None
-    """Like `model`, None where the labels give the classes."""
+    """The name of the intermediate value, or None if the labels gave the classes."""
     model: str | None
+    """The name of the model, or None if the labels gave the classes."""
     key_fits: bool | None
-    """Whether the key gives a stored ciphertext; None if that cannot be tried."""
+    """Whether the key gives a stored ciphertext, or None if that cannot be tried."""
     left_out: int
+    """The number of traces that were left out because they are in the fixed class."""
     run: Summary
+    """A summary of the run."""
 
     @property
     def best(self) -> SignalPeak:
+        """The highest of the `peaks`."""
         return max(self.peaks, key=lambda peak: peak.max_snr)
 
 

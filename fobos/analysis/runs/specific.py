@@ -45,17 +45,24 @@ class Partition:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class SpecificAssessment(Assessment):
-    """The chosen traces take the place of the fixed class, and the others that of the random."""
+    """The result of `fobos.specific_ttest`.
+
+    The chosen traces take the place of the fixed class, and the others that of the random class.
+    Its figures are `t-order-1` and so on, and `growth`.
+    """
 
     renderer = "fobos.report.statistics:describe_specific"
 
     target: str
+    """The name of the intermediate value."""
     words: list[int]
+    """The indices of the target's bytes that were used."""
     partition: Partition
+    """The `bit`, `value`, `above` and `model` by which the traces were chosen."""
     key_checked: bool | None
-    """Whether a stored block could confirm the key; None if the target needs no key."""
+    """Whether the key could be checked on a stored block, or None if the target needs no key."""
     left_out: int
-    """Traces of the run's own fixed class."""
+    """The number of traces that were left out because they are in the run's own fixed class."""
 
 
 def assess_specific(

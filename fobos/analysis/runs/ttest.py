@@ -28,47 +28,56 @@ CLASSES = "fixed", "random"
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Assessment(Result):
-    """The t-test of a campaign. Its smallest effect is in standard deviations at one sample."""
+    """The result of `fobos.ttest`.
+
+    Its `smallest_effect` is a difference of the class means at one sample, in standard deviations.
+    Its figures are `t-order-1` and so on, `growth` and `means`.
+    """
 
     renderer = "fobos.report.wording:describe_ttest"
 
     orders: list[OrderVerdict]
+    """The verdict and the peak of each order, starting with order 1."""
     timing: TimingVerdict
+    """The test of whether the duration of a trace depends on its class."""
     remarks: list[str]
-    """What was found in the traces, whatever it did to the verdict."""
+    """Sentences on anything unusual in the traces, whether or not it changed the verdict."""
     result: TTestResult | None
-    """None if a class is too small to test."""
+    """The values of t at every sample, or None if a class is too small to test."""
     growth: dict[int, Floats]
-    """By number of traces, the highest |t| of each order."""
+    """For several numbers of traces, an array with the highest |t| of each order."""
     threshold: float | None
+    """The threshold on |t| that the caller gave, if any."""
     runs: list[Summary]
+    """A summary of each run that was tested."""
     classes: tuple[str, str] = CLASSES
-    """The names of labels 0 and 1."""
+    """The names of the classes with the labels 0 and 1."""
     earlier: dict[int, Verdict] = field(default_factory=dict)
-    """By number of traces, the verdicts from before the campaign was extended."""
+    """If the campaign was extended, its earlier verdicts by their numbers of traces."""
     leaking_nets: StoredNetTest | None = None
-    """The per-net test that a simulated run holds, if it found a leak."""
+    """The per-net test that is stored with a simulated run, if it found a leak."""
 
     @property
     def reasons(self) -> list[str]:
-        """Those that concern the whole run; each order has its own besides."""
+        """The reasons that concern the whole run. Each of the `orders` also has its own."""
         lines: list[str] = rendered("fobos.report.wording:run_reasons", self)
         return respelt(lines, [run.path.name for run in self.runs])
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Judgement(Result):
-    """The result of a test that does not replace the t-test, but runs beside it.
+    """The result of a test that runs beside a first-order t-test.
 
-    The run is also assessed at order 1, with all its checks on the signal, the timing and the
-    control, and passes only if that passes too.
+    The t-test brings its checks of the signal, the timing and the control. The `verdict` is the
+    worse of the two tests' verdicts.
     """
 
     peak: Peak
     smallest_effect: float
     own_verdict: Verdict
-    """From the test's own peak alone."""
+    """The verdict of this test alone."""
     first_order: Assessment
+    """The result of the first-order t-test."""
 
     @classmethod
     def beside(
@@ -91,7 +100,7 @@ class Judgement(Result):
 
     @property
     def chance(self) -> float:
-        """The peak's p-value, allowing for the number of tests."""
+        """The p-value of this test's peak, corrected for the number of tests."""
         return self.peak.p_value
 
 

@@ -82,7 +82,29 @@ USB_MODELS = {family: kind.models for family, kind in _USB_FAMILIES.items()}
 def serve_scope(
     family: str, *, model: str | None = None, noise_volts: float = 0.001, seed: int = 0
 ) -> "EmulatedScope":
-    """Serves until it is closed. The signal is on the first channel."""
+    """Serves an emulated oscilloscope on the loopback address, until it is closed.
+
+    Args:
+        family: `"keysight"`, `"tektronix"`, `"rigol"`, `"lecroy"`, `"picoscope"`, `"husky"` or
+            `"cwlite"`.
+        model: One of that family's models, from `MODELS` or `USB_MODELS` in this package. The
+            default is the first.
+        noise_volts: The standard deviation of the noise that it adds to the signal.
+        seed: Determines that noise.
+
+    Returns:
+        The scope, for use in a `with` block. It has an `address`, and its `trigger` gives it a
+        signal on its first channel.
+
+    Raises:
+        InputError: The family or the model is unknown, or the noise is negative.
+
+    Examples:
+        >>> from fobos.emulator.scopes import serve_scope
+        >>> with serve_scope("rigol") as served:
+        ...     served.address.startswith("TCPIP0::127.0.0.1::")
+        True
+    """
     known = MODELS | USB_MODELS
     if family not in known:
         raise InputError(f"no emulated scope {family!r}; there are {', '.join(known)}")
@@ -98,9 +120,12 @@ def serve_scope(
 
 
 class EmulatedScope(ABC):
+    """An oscilloscope that `serve_scope` is serving."""
+
     address: str
+    """The address to connect to."""
     fault_names: tuple[str, ...]
-    """Those that can strike this kind of scope."""
+    """The names of the faults that can be injected into this kind of scope."""
 
     def __init__(self, instrument: Instrument | UsbScope) -> None:
         self._front_end = instrument
@@ -122,15 +147,18 @@ class EmulatedScope(ABC):
         """Gives the DUT's clock to a scope that has an input for it."""
 
     def trigger(self, time_s: float, signal: Waveform) -> None:
-        """A rising edge at `time_s` of the bench's clock. `signal` gives volts at times from it.
+        """Gives the scope a rising edge on its trigger input, and a signal to record.
 
-        The signal is sampled now. It must stay valid, because it is sampled again if the client
-        then asks for another thinning of the record.
+        Args:
+            time_s: The time of the edge, in seconds on the emulated bench's clock.
+            signal: A function from an array of times after the edge to volts. It must stay valid,
+                because it is called again if the client asks for another thinning of the record.
         """
         with self._lock:
             self._front_end.trigger(time_s, signal)
 
     def close(self) -> None:
+        """Stops serving."""
         self._open.close()
 
     def __enter__(self) -> Self:

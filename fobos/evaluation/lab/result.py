@@ -15,14 +15,16 @@ from fobos.store.info import now, software
 
 @dataclass(frozen=True)
 class TestedSet:
-    """A set of the plan, and its t-test unless an earlier leak ended the assessment."""
+    """One set of traces in a lab's assessment."""
 
     planned: TraceSet
+    """What the set was to run, with its `name`."""
     test: Assessment | None
+    """The t-test of the set, or None if an earlier leak ended the assessment."""
 
     @property
     def verdict(self) -> Verdict | None:
-        """What it means for the core, so that a control that leaks has passed."""
+        """What the set means for the core. A control that leaks as it must counts as a pass."""
         if self.test and self.planned.is_control:
             return "no-leakage" if self.test.orders[-1].verdict == "leakage" else "inconclusive"
         return self.test.verdict if self.test else None
@@ -30,20 +32,25 @@ class TestedSet:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class LabAssessment(Assessment):
-    """The verdict, the reasons and the blockers are those of all sets.
+    """The result of `fobos.assess` in a lab.
 
-    The traces, the orders, the peak and the smallest effect are those of the `deciding` one.
+    Its `verdict`, `reasons` and `blockers` are those of all sets together. Its `traces`, `orders`,
+    `peak` and `smallest_effect` are those of the `deciding` set.
     """
 
     renderer = "fobos.evaluation.lab.wording:describe"
 
     sets: list[TestedSet]
+    """Every set of traces that was planned."""
     deciding: TestedSet
-    """Of those with the worst verdict, the one with the strongest peak."""
+    """Of the sets with the worst verdict, the one with the strongest peak."""
     plan: Plan
     command: str
+    """The command line that repeats the assessment."""
     created: str
+    """The date and time of the assessment, in UTC."""
     software: str
+    """The release of fobos that made it."""
 
     @property
     def reasons(self) -> list[str]:
@@ -52,7 +59,7 @@ class LabAssessment(Assessment):
 
     @property
     def leaks(self) -> list[Leak]:
-        """Always empty, since a lab cannot name the statement that leaks."""
+        """An empty list, since a lab cannot name the statement that leaks."""
         return []
 
     @property

@@ -11,25 +11,44 @@ from numpy.typing import NDArray
 class Setup:
     """How a scope has set itself up."""
 
-    segments: int  # what every arm() will capture
-    readback: dict[str, str | float]  # stored with the run; it has range_volts and centre_volts
-    # The least time from one trigger of a batch to the next. Time bases come in steps, so the
-    # scope may record for several times the window, and it is deaf meanwhile.
+    segments: int
+    """The number of segments that every capture will have."""
+    readback: dict[str, str | float]
+    """The settings as the scope reports them, which are stored with the run.
+
+    They must include `range_volts` and `centre_volts`.
+    """
     spacing_s: float
-    finest_range_volts: float = 0  # at the probe's tip; a finer range only magnifies the codes
+    """The shortest time from one trigger of a batch to the next, in seconds.
+
+    Time bases come in steps, so the scope may record for several times the window, and it misses
+    triggers meanwhile.
+    """
+    finest_range_volts: float = 0
+    """The range at the probe's tip below which the scope only magnifies its codes."""
 
 
 @dataclass(frozen=True, eq=False)
 class Capture:
-    """Volts are code * volts_per_code + offset_volts."""
+    """One batch of segments from a scope.
 
-    codes: NDArray[np.integer[Any]]  # segments x points
+    The voltage is `codes * volts_per_code + offset_volts`.
+    """
+
+    codes: NDArray[np.integer[Any]]
+    """The raw values of the ADC, as segments x samples."""
     volts_per_code: float
+    """The voltage of one step of the codes."""
     offset_volts: float
-    limits: tuple[int, int]  # a code at or beyond either is clipped
+    """The voltage of the code 0."""
+    limits: tuple[int, int]
+    """The lowest and the highest code. A code at or beyond either is clipped."""
     interval_s: float
-    start_s: NDArray[np.float64]  # each segment's first sample, from its own trigger
-    trigger_s: NDArray[np.float64] | None  # each segment's trigger, from the first
+    """The time between two samples, in seconds."""
+    start_s: NDArray[np.float64]
+    """For each segment, the time from its trigger to its first sample, in seconds."""
+    trigger_s: NDArray[np.float64] | None
+    """For each segment, the time from the first trigger to its own, or None if it is not known."""
 
 
 class Scope(Protocol):

@@ -19,17 +19,24 @@ _HOLDOFF_S = 1e-6  # above every family's least, and far below its time to re-ar
 
 @dataclass(frozen=True)
 class Span:
-    """What the scope will record, from the trigger."""
+    """What a scope will record after each trigger."""
 
     start_s: float
+    """The time from the trigger to the start of a segment, in seconds."""
     length_s: float
+    """The length of a segment, in seconds."""
     sample_rate_hz: float
+    """The number of samples per second."""
     segments: int
+    """The number of segments in a capture."""
 
 
 @dataclass(frozen=True)
 class Input:
-    """A channel to set up. `prefix` starts the names of its settings in the readback."""
+    """A channel that a driver must set up. Its fields are named after the keys of the settings.
+
+    The names of its settings in the readback start with `prefix`.
+    """
 
     prefix: str
     channel: int
@@ -41,10 +48,24 @@ class Input:
 
 
 class Driver(Panel):
-    """Lives as long as one connection."""
+    """The base of a driver for a family of SCPI oscilloscopes.
 
-    rearm_s = 20e-6  # between segments; most data sheets give up to about half of this
-    finest_range_volts = 0.0  # at the input; a finer range only magnifies the converter's codes
+    A subclass implements `recognises`, `errors`, `configure`, `start`, `is_ready`, `is_done` and
+    `read`. fobos adds the checks of the settings, the guards against stale traces and the retries.
+    A package offers a driver as an entry point in the group `fobos.scopes`.
+
+    An instance lasts for one connection. It has the connection in `link`, the user's `settings`,
+    and the name of the `model`. A setting that it makes with a `name` is stored with the run, and
+    is checked again after every capture.
+    """
+
+    rearm_s = 20e-6
+    """The time after a segment in which the scope misses triggers, in seconds.
+
+    Most data sheets give up to about half of the default.
+    """
+    finest_range_volts = 0.0
+    """The range at the input below which the scope only magnifies its codes."""
 
     def __init__(self, link: Link, settings: ScopeSettings, model: str) -> None:
         super().__init__(link)
@@ -55,34 +76,46 @@ class Driver(Panel):
     @staticmethod
     @abstractmethod
     def recognises(maker: str, model: str) -> bool:
-        """From the first two fields of *IDN?, in capitals."""
+        """Tells whether this is the driver for a scope, from its `*IDN?` fields in capitals."""
 
     @staticmethod
     def objection(maker: str, model: str) -> str | None:
-        """Why it does not recognise a scope that a user would expect it to, if that is so."""
+        """Returns why a related model is not supported, for the error message, or else None."""
         return None
 
     @abstractmethod
     def configure(self, start_s: float, length_s: float, segments: int) -> Span:
-        """Makes every setting, with as many of the segments as keep the sample rate."""
+        """Sets up each of the `inputs()`, the trigger and the time base.
+
+        It must call `set_range` and `set_centre`, and name one setting `coupling`.
+
+        Args:
+            start_s: The latest time after the trigger at which a segment may start, in seconds.
+            length_s: The time from `start_s` on that a segment must cover, in seconds.
+            segments: The wanted number of segments. Use fewer if that keeps the sample rate.
+
+        Returns:
+            What the scope will record.
+        """
 
     @abstractmethod
     def start(self) -> None:
-        """Stops, clears what shows the last capture, and starts a single one."""
+        """Stops the scope, clears any sign of the last capture, and starts a single capture."""
 
     @abstractmethod
     def is_ready(self) -> bool:
-        """One poll after `start`: whether a trigger would now be taken."""
+        """Polls once after `start`, and tells whether the scope would now take a trigger."""
 
     @abstractmethod
     def is_done(self) -> bool:
-        """One poll after `is_ready`: whether the capture has ended."""
+        """Polls once after `is_ready`, and tells whether the capture has ended."""
 
     @abstractmethod
     def read(self, span: Span) -> Capture:
-        """Every segment of the capture that has ended."""
+        """Returns the raw codes of every segment. `span` is what `configure` returned."""
 
     def inputs(self) -> list[Input]:
+        """Returns the channels to set up: that of the signal, and any for the trigger."""
         given = self.settings
         vertical = (given.range_volts, given.centre_volts, given.coupling, given.impedance_ohm)
         inputs = [Input("", given.channel, *vertical, given.attenuation)]
@@ -99,7 +132,10 @@ class Driver(Panel):
         return 1 if (self.settings.sample_bits or adc_bits) <= 8 else 2
 
     def set_range(self, wanted: Input, header: str, divisions: int) -> None:
-        """`header` sets the volts of one division."""
+        """Sets the range of `wanted`.
+
+        `header` sets the volts of one of the screen's `divisions`.
+        """
         name, least = f"{wanted.prefix}range_volts", wanted.range_volts / divisions
         actual = self.at_least(header, least, name)
         if actual > next(steps_from(least)) * (1 + SLACK):
@@ -110,7 +146,10 @@ class Driver(Panel):
         self.readback[name] = float(f"{actual * divisions:.9g}")
 
     def set_centre(self, wanted: Input, header: str, sign: int) -> None:
-        """`sign` is -1 where the centre of the screen is minus the offset."""
+        """Sets the centre of `wanted`.
+
+        `header` sets the offset, which is `sign` times the centre.
+        """
         name = f"{wanted.prefix}centre_volts"
         offset = self.adjust(header, sign * wanted.centre_volts, wanted.range_volts / 50, name)
         self.readback[name] = sign * offset + 0.0  # never -0.0
@@ -125,6 +164,7 @@ class Driver(Panel):
         return number(self.get(header)) >= self.settings.sample_rate_hz * (1 - SLACK)
 
     def scpi_errors(self, unasked: str = "") -> list[str]:
+        """Empties the standard SCPI error queue and returns it, which suits most `errors`."""
         errors: list[str] = []
         while len(errors) < _MOST_ERRORS:
             reply = self.link.ask(":SYSTem:ERRor?", unasked)

@@ -31,6 +31,20 @@ class _Preamble(NamedTuple):
 
 
 class Keysight(Driver):
+    """The driver for Keysight's and Agilent's InfiniiVision scopes.
+
+    For a scope that speaks like these, subclass it and override only what differs.
+
+    Examples:
+        >>> from fobos.lab.scopes.keysight import Keysight
+        >>> class Acme(Keysight):
+        ...     @staticmethod
+        ...     def recognises(maker, model):
+        ...         return maker.startswith("ACME")
+        >>> Acme.recognises("ACME", "A1"), Keysight.recognises("ACME", "A1")
+        (True, False)
+    """
+
     joins_queries = True
     finest_range_volts = 8 * 0.004
     _points = 0

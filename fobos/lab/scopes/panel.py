@@ -39,7 +39,7 @@ class Panel(ABC):
 
     @abstractmethod
     def errors(self) -> list[str]:
-        """Empties the scope's error queue."""
+        """Empties the scope's error queue, and returns its messages."""
 
     def command_for(self, header: str, value: str) -> str:
         return f"{header} {value}"
@@ -62,6 +62,7 @@ class Panel(ABC):
             raise LabError(f"refused {command}: {'; '.join(errors)}")
 
     def choose(self, header: str, word: str, name: str | None = None) -> None:
+        """Sets `header` to the keyword `word`, and checks that the scope took it."""
         self.put(header, word)
         if not is_word(reply := self.get(header), word):
             raise LabError(f"ignored {header} {word}: it is still {reply}")
@@ -69,11 +70,12 @@ class Panel(ABC):
             self.watch(name, header, reply, word.lower())
 
     def choose_if_present(self, header: str, word: str, name: str) -> None:
-        """For a feature that some models lack. One that has it must take the setting."""
+        """Does the same as `choose` for a feature that some models lack."""
         if self.attempt(header, word):
             self.choose(header, word, name)
 
     def adjust(self, header: str, value: float, tolerance: float, name: str | None = None) -> float:
+        """Sets `header` to `value`, and returns what the scope took, within `tolerance`."""
         self.put(header, f"{value:.10g}")
         actual = number(reply := self.get(header))
         if abs(actual - value) > tolerance:
@@ -83,7 +85,10 @@ class Panel(ABC):
         return actual
 
     def at_least(self, header: str, least: float, name: str | None = None) -> float:
-        """Scopes round either way to steps of their own, so this climbs until one is enough."""
+        """Sets `header` to `least` or more, and returns what the scope took.
+
+        Scopes round either way to steps of their own, so this climbs until a step is enough.
+        """
         unit = 10.0 ** (math.floor(math.log10(least)) - 1)
         two_digits = math.ceil(least / unit * (1 - SLACK)) * unit
         for value in (two_digits, *islice(steps_from(least, _EVERY_FAMILYS_STEPS), 9)):
@@ -96,7 +101,7 @@ class Panel(ABC):
         raise LabError(f"cannot set {header} to {least:g} or more: it is {actual:g}")
 
     def note(self, name: str, header: str) -> None:
-        """For what is left as the user set it, but must not change."""
+        """Records the value of `header`, which is left as the user set it but must not change."""
         reply = self.get(header)
         self.watch(name, header, reply, reply)
 

@@ -21,10 +21,33 @@ _ROUNDING = 1e-6  # of a sample: a synchronous scope may end its record exactly 
 
 
 def open_scope(settings: AnyScopeSettings, board: TargetBoard | None = None) -> "CheckedScope":
-    """Connects to the scope that the settings name, and to nothing else.
+    """Connects to the oscilloscope that the settings name, and to nothing else.
 
-    A scope that is part of the target, or that takes its clock, needs the connected `board`.
-    Raises LabError if the scope does not answer.
+    Args:
+        settings: The keys of a bench file's `[scope]`, such as a `ScopeSettings`.
+        board: The connected target. Only a scope that is part of the target, or that takes its
+            clock, needs it.
+
+    Returns:
+        The connected scope, for use in a `with` block.
+
+    Raises:
+        LabError: The scope does not answer, or no driver knows it.
+
+    Examples:
+        >>> import numpy as np
+        >>> from fobos.emulator.scopes import serve_scope
+        >>> from fobos.lab.scopes import ScopeSettings, open_scope
+        >>> with serve_scope("keysight") as served:
+        ...     settings = ScopeSettings(address=served.address, range_volts=1, sample_rate_hz=20e6)
+        ...     with open_scope(settings) as scope:
+        ...         setup = scope.configure(start_s=0, length_s=1e-4, segments=1)
+        ...         scope.arm()
+        ...         served.trigger(1, lambda times: np.full_like(times, 0.1))  # a steady 0.1 V
+        ...         capture = scope.read() if scope.wait(5) else None
+        >>> volts = capture.codes * capture.volts_per_code + capture.offset_volts
+        >>> len(volts), round(float(volts.mean()), 2)
+        (1, 0.1)
     """
     try:
         with _named(settings.name):
@@ -43,10 +66,11 @@ def _named(name: str) -> Iterator[None]:
 
 
 class CheckedScope:
-    """A `Scope` around any other, which refuses a capture that is short, rescaled or stale.
+    """A connected scope, which refuses a capture that is short, rescaled or stale.
 
-    Call `configure` once, and then `arm`, `wait` and `read` for each batch. Every error names the
-    scope. After a TransientError, `reconnect` and take the batch again.
+    Call `configure` once, and then `arm`, `wait` and `read` for each batch. Every error is a
+    `LabError` that names the scope. After its subclass `fobos.errors.TransientError`, call
+    `reconnect` and take the batch again.
     """
 
     def __init__(self, device: Scope, settings: AnyScopeSettings) -> None:
@@ -61,9 +85,17 @@ class CheckedScope:
         self._last_traces: dict[bytes, list[NDArray[Any]]] = {}
 
     def configure(self, start_s: float, length_s: float, segments: int) -> Setup:
-        """Records at least from `start_s` after the trigger, for `length_s`.
+        """Sets the scope up to record one segment of samples for each trigger.
 
-        A capture has at most `segments` segments, and no more than the settings allow.
+        Args:
+            start_s: The latest time after the trigger at which a segment may start, in seconds.
+            length_s: The time from `start_s` on that a segment must cover, in seconds.
+            segments: The largest number of segments in a batch. The settings and the scope's memory
+                may allow fewer.
+
+        Returns:
+            The number of `segments` that each batch will have, and the spacing that their triggers
+            need.
         """
         if not (math.isfinite(start_s) and 0 < length_s < math.inf and segments >= 1):
             raise InputError(f"cannot record {segments} x {length_s:g} s from {start_s:g} s")
@@ -76,7 +108,7 @@ class CheckedScope:
         return self._setup
 
     def arm(self) -> None:
-        """Returns once the scope has been seen ready for a trigger."""
+        """Starts a capture, and returns once the scope is ready for a trigger."""
         self._armed = False
         with _named(self._settings.name):
             if self._setup is None:
@@ -95,7 +127,7 @@ class CheckedScope:
             return self.device.wait(timeout_s)
 
     def read(self) -> Capture:
-        """Returns the finished capture, once. Raises TransientError if it fails a check."""
+        """Returns the finished capture, once. It raises `TransientError` if that fails a check."""
         done = self.is_done()
         assert self._setup and self._request
         with _named(self._settings.name):

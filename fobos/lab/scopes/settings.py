@@ -26,8 +26,11 @@ class AnyScopeSettings(Record):
 
     kind: str = "visa"
     coupling: Literal["dc", "ac"] = "dc"
+    """The coupling of the signal's input, `"dc"` or `"ac"`."""
     segments: int = Field(100, ge=1, strict=True)
+    """The largest number of traces in a batch. With 1, segmented memory is not used."""
     timeout_s: Seconds = Field(5.0, ge=0.001, le=3600)
+    """How long to wait for a reply or for the scope to get ready, in seconds."""
 
     @property
     def name(self) -> str:
@@ -57,12 +60,19 @@ class FreeRunningSettings(AnyScopeSettings):
     """The keys of a scope that has a sample clock of its own, and an input scaled in volts."""
 
     range_volts: Volts = Field(gt=0)
+    """The height of the whole screen, in volts at the probe's tip."""
     centre_volts: Volts = 0.0
+    """The voltage at the centre of the screen."""
     impedance_ohm: Annotated[Literal[50, 1000000], IMPEDANCE] = 1000000
+    """The impedance of the signal's input: 50 or 1,000,000 ohms."""
     attenuation: _Attenuation = 1.0
+    """The ratio of the signal's probe, such as 10 for a 10:1 probe."""
     trigger_volts: Volts = 1.5
+    """The level of the trigger."""
     trigger_attenuation: _Attenuation = 1.0
+    """The ratio of the probe on a trigger channel."""
     sample_rate_hz: SampleRate = Field(gt=0)
+    """The lowest acceptable number of samples per second."""
 
     def check_target(self, target: TargetSettings) -> None:
         if self.sample_rate_hz < target.clock_hz:
@@ -70,7 +80,10 @@ class FreeRunningSettings(AnyScopeSettings):
 
 
 class ScopeSettings(FreeRunningSettings):
-    """A SCPI oscilloscope at a VISA address. docs/instruments.md explains each key."""
+    """The settings of a SCPI oscilloscope, which are the keys of a bench file's `[scope]`.
+
+    Give them as keyword arguments. `address`, `range_volts` and `sample_rate_hz` are required.
+    """
 
     connection_advice = (
         "check that it is on, the cable, and the address, "
@@ -78,12 +91,19 @@ class ScopeSettings(FreeRunningSettings):
     )
 
     address: str = Field(min_length=1)
+    """The VISA address, such as `"TCPIP0::HOST::5025::SOCKET"`."""
     driver: str | None = None
+    """The name of the driver. By default, it is chosen from the scope's reply to `*IDN?`."""
     visa_library: str = "@py"
+    """`"@py"` for PyVISA-py, or `"@ivi"` or a path for a vendor's VISA library."""
     channel: _InputNumber = 1
+    """The number of the input that has the signal."""
     trigger_source: Literal["external"] | int = "external"
+    """`"external"`, or the number of the input that has the trigger. Its rising edge counts."""
     sample_bits: Literal[8, 16] | None = None
+    """Whether samples are transferred with 8 or 16 bits. By default, the model decides."""
     poll_s: Seconds = Field(0.002, gt=0, le=10)
+    """The first pause between two polls of the scope, in seconds. It grows to 0.1 s."""
 
     @field_validator("trigger_source", mode="before")
     @classmethod

@@ -82,13 +82,23 @@ def order_to_test(core: Dut, given: int | None) -> int:
 
 
 class ProbeCounts(NamedTuple):
-    """Of the probes at order 1, and of the combinations that stand for all others above it."""
+    """The numbers of probe sets, by what their result rests on.
+
+    At order 1, a set is one probe. Above that, only the combinations that stand for all others are
+    counted.
+    """
 
     proved: int
+    """The sets that were proved secure exactly."""
     tested: int
+    """The sets whose whole distribution was tested on simulations."""
     partly_tested: int
+    """The sets that see too many signals for that, so that only some kinds of leak were tested."""
     untested: int
-    """Too wide for the span test with so few simulations. They rule out a pass."""
+    """The sets that are too wide for the span test with so few simulations.
+
+    They rule out a pass.
+    """
 
 
 class LeakingSets(NamedTuple):

@@ -29,47 +29,60 @@ class TrustedGates:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class ProbeFindings(Result):
-    """The probing test. Its smallest effect is Cohen's phi, in a set that counts as tested."""
+    """The result of the probing test.
+
+    Its `smallest_effect` is Cohen's phi, in a set of probes that counts as tested.
+    """
 
     renderer = "fobos.report.probing:describe_campaign"
 
     peak: Peak
     """Of a leak, its p-value is the lowest of any, and its place that of the first finding."""
     leaks: list[Leak]
-    """The likeliest cause first."""
+    """The statements that leak, the likeliest cause first."""
     probed: dict[Statement, tuple[NetInCycle, ...]]
     """The probes of each of them."""
     probes: ProbeCounts
-    """Sets of probes, by what their result rests on."""
+    """How many sets of probes were proved, tested, partly tested and untested."""
     order: int
-    """As it was asked for. A leak ends the test at its own order."""
+    """The order that was asked for. A leak ends the test at its own order."""
     claimed_order: int
     """The core's `security_order`."""
     model: ProbingModel
+    """The probing model, which says what a probe sees."""
     cycles: range
-    """Those that were probed."""
+    """The range of clock cycles that were probed."""
     all_cycles: int
     """Of a trace."""
     distance: int | None
-    """The most cycles between the probes of one set; None for any."""
+    """The largest number of cycles between the probes of one set, or None without a limit."""
     tests: int
+    """The number of statistical tests that were made."""
     tested_bits: int
-    """The widest set that counts as tested."""
+    """The number of signals in the widest set that counts as tested."""
     fixed_values: list[str]
     """Each was tested against random ones, with `traces` simulations. None if all was decided."""
     leaking_sets: int
+    """The number of sets of probes that leak."""
     untraced_sets: int
-    """Leaking sets that were not followed to their cause. They may have further ones."""
+    """The number of leaking sets that were not followed to their cause, and so may have others."""
     stopped_early: bool
     """Whether the test ended once the leaks were plain, so that not all probes were examined."""
     is_exhaustive: bool
     """Whether every order and fixed value was tested to its end, and every leak was traced."""
     trusted: list[TrustedGates]
+    """The gates that `trust_gating` relied on to stop glitches, with their `file`, `line` and
+    `nets`.
+    """
     timing: TimingVerdict
     control: Verdict | None
-    """That of the same test on a weakened core, which must leak, if it was run."""
+    """The verdict of the same test on a weakened core, which must leak, or None if it was not run.
+    """
     control_order: int
-    """1 if the control had its masks off, and otherwise the probes that its leak took."""
+    """The number of probes that the control's leak took.
+
+    It is 1 if the control had its masks off.
+    """
     campaign: CampaignInfo
     has_block_ram: bool
 
