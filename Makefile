@@ -4,7 +4,7 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 INSTALL := $(PIP) --editable
 
-.PHONY: demo test test-slow test-long studies bench bench-commands bench-scale lint clean
+.PHONY: demo test test-slow test-long studies bench bench-commands bench-scale docs lint clean
 
 demo: .venv/has-fobos
 	$(BIN)/fobos demo -o build/demo --force
@@ -39,6 +39,11 @@ bench-commands: .venv/has-bench
 # Memory on a 10 GB run, and time at ten times the usual traces, samples and gates.
 bench-scale: .venv/has-bench
 	$(BIN)/python -m tests.benchmarks build/scale.json scale
+
+# The manual and the reference as a site, at build/site/index.html. Any warning fails the build.
+# The variable turns off the theme's advice to move to its successor.
+docs: .venv/has-docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --config-file website/mkdocs.yml
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from fobos import demo
 from fobos.util.paths import built_in_files
 from tests.support import ROOT, program
 
@@ -74,6 +75,10 @@ def test_the_wheel_runs_the_demo(dist, tmp_path):
         sys.executable, "-c", "import fobos.util.paths; print(fobos.util.paths.DATA)", **options
     )
     assert Path(data.stdout.strip()) == site / "fobos" / "data"
+    # The example in its docstring does the work, and the command then finds that in the folder.
+    (tmp_path / "example.txt").write_text(demo.__doc__)
+    run(sys.executable, "-m", "doctest", tmp_path / "example.txt", **options)
+    assert (work / "fobos-demo").is_dir()
     assert_demo_runs(lambda *words: run(sys.executable, "-m", "fobos", *words, **options), work)
     assert state(site) == before
 

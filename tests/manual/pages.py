@@ -86,3 +86,10 @@ PAGES = {
     (name := path.relative_to(ROOT).as_posix()): Page(name, path.read_text(encoding="utf-8"))
     for path in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 }
+
+REFERENCE = [
+    name
+    for path in sorted((ROOT / "website/pages").glob("*.md"))
+    for name in re.findall(r"(?m)^::: (\S+)", path.read_text(encoding="utf-8"))
+]
+"""The Python names whose docstrings the site shows."""

@@ -18,6 +18,7 @@ from tests.support import ROOT
 
 each_page = pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
 ENTRY_POINT_GROUPS = "fobos.ciphers", "fobos.scopes"
+WRITTEN = set(PAGES) - {"README.md"}
 
 
 def leaves(group, name="fobos"):
@@ -121,18 +122,18 @@ def test_the_source_names_only_pages_that_exist():
                 assert set(named) <= set(PAGES), path
 
 
-def test_the_index_leads_to_every_page():
-    indexes = PAGES["README.md"], PAGES["docs/ciphers/README.md"]
-    listed = {(page.path.parent / link).resolve() for page in indexes for link in page.links}
-    assert [name for name, page in PAGES.items() if page.path not in listed] == ["README.md"]
+def test_the_manual_stays_short():
+    assert len(WRITTEN) <= 22, "add to one of the pages instead"
 
 
-def test_every_command_and_function_is_listed():
-    assert not set(COMMANDS) - set(PAGES["docs/commands.md"].spans)
-    named = {
-        span.partition("(")[0].removeprefix("fobos.") for span in PAGES["docs/python.md"].spans
-    }
-    assert not set(fobos.__all__) - named
+def test_the_readme_and_the_site_lead_to_every_page():
+    in_table = re.findall(r"(?m)^\| \[[^]]+\]\((docs/[^)#]+)\)", PAGES["README.md"].text)
+    in_nav = re.findall(r"(?m)- (docs/\S+)$", (ROOT / "website/mkdocs.yml").read_text("utf-8"))
+    assert set(in_table) == set(in_nav) == WRITTEN
+
+
+def test_every_command_is_listed():
+    assert not set(COMMANDS) - set(PAGES["docs/install.md"].spans)
 
 
 @pytest.mark.parametrize("pattern", UNRUN)
