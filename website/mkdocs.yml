@@ -35,6 +35,10 @@ plugins:
             show_labels: false
             show_attribute_values: false
             separate_signature: true
+            show_signature_annotations: true
+            signature_crossrefs: true
+            line_length: 88
+            docstring_options: { returns_multiple_items: false }
             docstring_section_style: list
             members_order: source
 

@@ -63,6 +63,17 @@ StepCheck = Callable[[Rows], Remarks]
 class Run:
     """A run file, or a preprocessed view of one. Closing either closes both."""
 
+    traces: Rows
+    """The traces x samples. Index them like a NumPy array, which reads only that part."""
+    samples: int
+    """The number of samples in a trace."""
+    columns: dict[str, Rows]
+    """Every array that has a row for each trace, by its path in the file.
+
+    Examples are `"labels"` and `"inputs/plaintext"`. Each is read as `traces` is.
+    """
+    control: dict[str, Rows]
+    """The `"traces"` and `"labels"` of the run's control. It is empty if the run has none."""
     outliers: tuple["Run", ...] = ()
     """The traces that each drop_outliers step of this view left out."""
 
@@ -94,13 +105,7 @@ class Run:
 
         names: list[str] = []
         file.visit(names.append)
-        self.columns: dict[str, Rows] = {}
-        """Every array that has a row for each trace, by its path in the file.
-
-        Examples are `"labels"` and `"inputs/plaintext"`. Each is read as `traces` is.
-        """
-        self.control: dict[str, Rows] = {}
-        """The `"traces"` and `"labels"` of the run's control, or nothing if it has none."""
+        self.columns, self.control = {}, {}
         for name in names:
             dataset = file[name]
             if hasattr(dataset, "shape"):
@@ -116,7 +121,6 @@ class Run:
                     )
                 self.columns[name] = Rows(Stored(self._file, name), count)
         self.traces = self.columns["traces"]
-        """The traces x samples. Index them like a NumPy array, which reads only that part."""
 
     def derived(
         self,
