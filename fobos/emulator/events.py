@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.hdl.netlist import AND, MUX, ONE, OR, XNOR, XOR, Netlist, Nets, Storage
-from fobos.sim.circuit import LATCH_TIMES, MAX_DELAY, MAX_PASSES, NEVER_SETTLES, clock_wins_race
+from fobos.sim.circuit import LATCH_TIMES, MAX_DELAY, MAX_PASSES, NEVER_SETTLES
 from fobos.sim.lanes import subroutine
+from fobos.sim.storage import clock_wins_race
 from fobos.util.jit import kernel
 
 Bits = NDArray[np.uint8]

@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Literal, get_args
 
 from fobos.hdl.origins import Statement
+from fobos.softcore.program import Line
 
 Carrier = Literal[
     "timing", "settled values", "settled transitions", "glitches", "glitches and transitions"
@@ -78,20 +79,6 @@ class Witness:
 
 
 @dataclass(frozen=True)
-class Assembly:
-    """An instruction of a processor's program."""
-
-    address: int
-    file: str
-    line: int
-    source: str
-
-    @property
-    def place(self) -> str:
-        return f"{PurePath(self.file).name}:{self.line}"
-
-
-@dataclass(frozen=True)
 class Leak:
     """A statement of one instance where a leak begins."""
 
@@ -130,7 +117,7 @@ class Leak:
     """Those in which it leaks. Its cycles and signals are those of the first."""
     waiver: str | None = None
     """The reason for which it is waived, if it is."""
-    assembly: Assembly | None = None
+    assembly: Line | None = None
     """What a processor executes in `cycle`."""
 
     @property

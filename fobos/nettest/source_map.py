@@ -107,6 +107,5 @@ class SourceMap:
     def _phase(self, cycle: int) -> str:
         for phase in self._campaign.trial.phases:
             if cycle < phase.stop:
-                name = f"{phase.name} of operation {phase.operation + 1} ({phase.operation_name})"
-                return name if cycle >= phase.start else f"before the {name}"
+                return phase.label if cycle >= phase.start else f"before the {phase.label}"
         return "after the last output"

@@ -8,19 +8,24 @@ from typing import NamedTuple, Protocol, Self
 from fobos.analysis.verdict import Peak, Result, TimingVerdict, Verdict, worst
 from fobos.dut.campaign import Campaign
 from fobos.dut.description import Dut
-from fobos.dut.interfaces import IdleDesignError
+from fobos.dut.interfaces import IdleDesignError, Programmed
 from fobos.dut.recipe import Obstacle, Recipe
 from fobos.dut.scenarios import scenarios, untested
 from fobos.dut.waivers import Waiver, check_waivers, waiver_for
 from fobos.errors import ScenarioError
 from fobos.hdl.origins import Statement
-from fobos.nettest.leaks import Assembly, Leak, merged
+from fobos.nettest.leaks import Leak, merged
 from fobos.sim.lanes import LANES
+from fobos.softcore.program import Line
 from fobos.store.info import CampaignInfo
 
 _NOT_ALL_EXAMINED = (
     "All findings are waived, but not every probe and leak was examined, so others may hide behind "
     "them. Mend the waived statements in a copy of the core, and test that."
+)
+_UNMASKS = (
+    "The processor must unmask an operand of this instruction, and that operand depends on an "
+    "input: change the program so that it unmasks only constants."
 )
 # Held at one value, a field may switch the others off, as a factor of zero does.
 _IF_IDLE: list[dict[str, object]] = [
@@ -220,17 +225,27 @@ def behind_waivers(campaign: Campaign, results: Iterable[Tested]) -> Campaign | 
     return rest
 
 
+def _in_program(leak: Leak, campaign: Campaign) -> Leak:
+    """With the instruction that a processor executes when the leak begins."""
+    interface, execution = campaign.interface, campaign.trial.execution
+    if not (isinstance(interface, Programmed) and execution):
+        return leak
+    if not (stored := execution.line_in(leak.cycle)):
+        return leak
+    line = Line(stored.address, stored.file, stored.line, stored.source, stored.label)
+    program = interface.program_coverage()
+    unmasks = any(one.address == line.address for one, _ in program.unmasked + program.branches)
+    is_to_blame = unmasks and campaign.core.is_masked and campaign.masks
+    return replace(leak, assembly=line, meaning=_UNMASKS if is_to_blame else leak.meaning)
+
+
 def _judged(index: int, row: Scenario, campaign: Campaign, results: Mapping[str, Tested]) -> _Run:
     def reason(leak: Leak) -> str | None:
         waiver = waiver_for(campaign.core.waivers, leak)
         return waiver.reason if waiver else None
 
-    def assembly(leak: Leak) -> Assembly | None:
-        line = campaign.trial.execution and campaign.trial.execution.line_in(leak.cycle)
-        return Assembly(line.address, line.file, line.line, line.source) if line else None
-
     leaks = [
-        replace(leak, scenarios=[row.name], waiver=reason(leak), assembly=assembly(leak))
+        replace(_in_program(leak, campaign), scenarios=[row.name], waiver=reason(leak))
         for leak in merged(leak for result in results.values() for leak in result.leaks)
     ]
     is_timing_waived = any(leak.waiver and leak.carrier == "timing" for leak in leaks)

@@ -30,7 +30,7 @@ def _details(leak: Leak) -> Iterator[str]:
     first = f"cycle {leak.cycle}: {leak.phase}{follows}"
     strongest = f"cycle {leak.strongest_cycle}: {leak.strongest_phase}"
     if leak.order > 1:
-        yield f"{leak.carrier}, at order {leak.order}, with the last probe in {first}"
+        yield f"{leak.carrier}, at order {leak.order}; the earliest leaking set ends in {first}"
     elif leak.t is None and leak.strongest_cycle == leak.cycle:
         yield f"{leak.carrier}, first in {first}"
     else:

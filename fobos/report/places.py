@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # the command line loads this module at its start
     from fobos.analysis.runs.ttest import Assessment
-    from fobos.store.info import Phase, RunInfo
+    from fobos.store.info import RunInfo
 
 
 def is_renumbered(info: RunInfo) -> bool:
@@ -44,11 +44,6 @@ def _phase(info: RunInfo, cycle: int) -> str | None:
                 f", at {line.place} (`{line.source}`)" if line else ""
             )
     return None
-
-
-def phase_label(phase: Phase) -> str:
-    """For a table or the pointer, such as "nonce of operation 1 (encrypt)"."""
-    return f"{phase.name} of operation {phase.operation + 1} ({phase.operation_name})"
 
 
 def as_label(info: RunInfo, *samples: int) -> str:

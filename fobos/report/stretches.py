@@ -234,10 +234,10 @@ def _in_cycles(campaign: CampaignInfo | None, first: int, last: int) -> dict[str
     if not campaign or not campaign.phases:
         return cells
     met = [one for one in campaign.phases if one.start <= last and first < one.stop]
-    words = [places.phase_label(one) for one in met[-1:]]
+    words = [one.label for one in met[-1:]]
     if len(met) > 1:
         is_same = met[0].operation == met[-1].operation
-        words.insert(0, met[0].name if is_same else places.phase_label(met[0]))
+        words.insert(0, met[0].name if is_same else met[0].label)
     return cells | {"Phase": one_line(" to ".join(words))}
 
 

@@ -18,7 +18,7 @@ _MOST_BYTES = 2**26  # far beyond the cycles of any trace
 
 
 class ProgramLine(Record):
-    """One instruction as it was written."""
+    """An instruction as the run format has it. Like the others, it keeps unknown keys."""
 
     model_config = ConfigDict(extra="allow")
 

@@ -36,6 +36,11 @@ class Phase(_Extensible):
     start: int
     stop: int
 
+    @property
+    def label(self) -> str:
+        """Such as "nonce of operation 1 (encrypt)"."""
+        return f"{self.name} of operation {self.operation + 1} ({self.operation_name})"
+
 
 class CampaignInfo(_Extensible):
     interface: str

@@ -158,6 +158,7 @@ def test_a_secret_in_the_quarantine_is_caught_at_its_line(cli, tmp_path):
     folder = core(tmp_path, LOAD + "and r1, r2\nmvi 0x03, r3\nrol r3, r1\nrol r2, r1\nsts r1, r0")
     first = cli("assess", folder, "-n 1024 --seed 1 --json").json["leaks"][0]
     assert (first["assembly"]["line"], first["assembly"]["source"]) == (10, "rol r2, r1")
+    assert "change the program" in first["meaning"]
     assert Path(first["file"]).name == "softcore_unmask.v" and "source" in first["instance"]
     assert "program.s:10</span>: <code>rol r2, r1" in Path("assess.html").read_text()
 
@@ -190,7 +191,7 @@ def test_the_papers_and_without_its_fresh_mask_is_located(tmp_path):
     first = fobos.locate(core(folder, more=sources), 1024, recipe="default", seed=1).leaks[0]
     assert first.instance.startswith("nonlinear_unit.")
     assert any("nonlinear_unit.masked.gadget" in signal.net for signal in first.witness.signals)
-    assert first.assembly.source == "and r2, r3"
+    assert first.assembly.source == "and r2, r3" and "program" not in first.meaning
 
 
 @pytest.mark.slow

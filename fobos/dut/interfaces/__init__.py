@@ -23,8 +23,9 @@ if TYPE_CHECKING:  # reading a description must not load the simulator
     from fobos.dut.recipe import Choice, Recipe
     from fobos.hdl.netlist import Netlist
     from fobos.sim.simulator import Hang, Response, Stimulus
+    from fobos.softcore.program import Line
     from fobos.store.columns import Columns
-    from fobos.store.execution import Execution, ProgramLine
+    from fobos.store.execution import Execution
     from fobos.store.info import Phase
 
 DEFAULT_INTERFACE = "lwc"
@@ -215,9 +216,9 @@ class ProgramCoverage(NamedTuple):
 
     instructions: int
     executed: int
-    unmasked: list[tuple[ProgramLine, str]]
+    unmasked: list[tuple[Line, str]]
     """Each line that unmasks more than constants, with what that is."""
-    branches: list[tuple[ProgramLine, str]]
+    branches: list[tuple[Line, str]]
     """The same, apart, for those where that chooses the path. Without any of either, the
     processor's control does the same in every run."""
     covers_netlist: bool

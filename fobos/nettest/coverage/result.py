@@ -21,9 +21,9 @@ class Gap:
     source: str
     """The text of that line."""
     kind: GapKind
-    """A leg never passed shares and a register never held any. An event is a control that never
-    changed; it is listed only if shares could meet. An instruction of a processor's program
-    unmasks what may differ from run to run, and at a branch that chooses the path."""
+    """A leg never passed shares, and a register that shares can reach never changed. An event is
+    a control signal that never changed; it is listed only if shares could meet. An instruction of
+    a processor's program unmasks what may differ from run to run, and a branch depends on it."""
     nets: int
     """How many of the statement's nets are concerned."""
     never: str

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from fobos.dut.campaign import Campaign
 from fobos.nettest.probing import schedule
 from fobos.nettest.probing.screening import CycleTask, Screen, UnionTask
 from fobos.nettest.probing.statistic import PLAIN_SCORE, SUSPECT_SCORE
@@ -13,10 +12,7 @@ _CYCLES = 4  # of one task
 
 def leaks_without_masks(pilot: Screen, cycles: range) -> bool:
     """Any design that uses its secrets in those cycles does so at once."""
-    own = pilot.campaign
-    campaign = Campaign(own.core, own.recipe, own.seed, masks=False)
-    campaign.netlist = own.netlist
-    screen = replace(pilot, campaign=campaign)
+    screen = replace(pilot, campaign=pilot.campaign.with_masks(False))
     tallies = (
         screen.run((CycleTask(one, {}, ends=False), 0)) for one in in_batches(cycles, _CYCLES)
     )

@@ -100,7 +100,7 @@ def _time(time: RunInfo | CampaignInfo | None) -> dict[str, Any]:
         "top": top and top._asdict(),
         "phases": [
             {"start": one.start, "stop": one.stop, "colour": colours[one.name]}
-            | {"name": one_line(one.name), "text": one_line(places.phase_label(one))}
+            | {"name": one_line(one.name), "text": one_line(one.label)}
             for one in phases
         ],
         "operations": _spans(

@@ -138,8 +138,8 @@ class SoftCoreInterface(PortsInterface):
         return ProgramCoverage(
             instructions=len(self.core.image.program.lines),
             executed=flow.executed,
-            unmasked=[(ProgramLine(**vars(line)), what) for line, what in flow.unmasked],
-            branches=[(ProgramLine(**vars(line)), what) for line, what in flow.branches],
+            unmasked=flow.unmasked,
+            branches=flow.branches,
             covers_netlist=self.core.has_built_in_processor,
         )
 

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from fobos.hdl import netlist
 from fobos.hdl.netlist import Nets, Storage
-from fobos.sim.circuit import MAX_PASSES, clock_wins_race
+from fobos.sim.circuit import MAX_PASSES
 from fobos.sim.lanes import subroutine
+from fobos.sim.storage import clock_wins_race
 from fobos.util.jit import kernel
 
 Literals = NDArray[np.int32]
