@@ -56,8 +56,10 @@ _REPLY_TIMEOUT_S = 10  # simulated cycles take far longer than real ones
 
 
 class EmulatedLab:
+    """The lab that `fobos.emulate` is serving."""
+
     port: str
-    """Where the controller is served."""
+    """The address at which the controller is served."""
     control_keys: dict[str, object]
     """Those of a bench file's [control] that lead there."""
     cw305: EmulatedCw305 | None = None
@@ -65,13 +67,13 @@ class EmulatedLab:
     def __init__(self, boards: Boards, scope: scopes.EmulatedScope) -> None:
         self.scope, self._strikes = scope, scope.strikes
         self.faults = scope.faults
-        """Names from FAULTS; it may be changed at any time."""
+        """The set of the names of the active faults. You can change it at any time."""
         self.fault_names = (*_BENCH_FAULTS, *scope.fault_names)
-        """Those that can strike a lab with this scope."""
+        """The names of all faults that apply to a lab with this scope."""
         self.struck = scope.struck
         self.triggers = 0
         self.operation_watts: collections.deque[float] = collections.deque(maxlen=10_000)
-        """The true mean power of the latest operations."""
+        """The true mean power of each of the latest operations, in watts."""
         self._boards, self._time_s, self._idle_since = boards, 0.0, time.monotonic()
         self._held_back = b""
 

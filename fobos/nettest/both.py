@@ -33,23 +33,31 @@ _OF_THE_TEST = "fixed", "random", "smallest_effect"
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class ProbedSuite(SuiteFindings, ProbeFindings):
-    """The result of `probe`. Its counts are those of all scenarios together."""
+    """The result of `fobos.probe`. Its counts are those of all scenarios together.
+
+    Its figures are `cone-1` and so on, by the rank of the finding.
+    """
 
     renderer = "fobos.report.probing:describe"
 
     probing: ProbeFindings
-    """The same before any waiver."""
+    """The same result before any waiver was applied."""
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Findings(SuiteFindings, NetFindings):
-    """The result of `locate`. What a `SuiteFindings` has is of both tests, and the rest per net."""
+    """The result of `fobos.locate`. Its verdict and its leaks are those of both tests together.
+
+    Its `smallest_effect` is that of the per-net test, in standard deviations on one net in one
+    cycle. Its figures are `map`, and `cone-1` and so on by the rank of the finding.
+    """
 
     renderer = "fobos.report.locate:describe_both"
 
     per_net: NetFindings
-    """Like `probing`, for all scenarios together and before any waiver."""
+    """The per-net test alone, for all scenarios together and before any waiver was applied."""
     probing: ProbeFindings
+    """The probing test alone, in the same form."""
 
 
 def probe_suite(

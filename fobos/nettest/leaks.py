@@ -61,64 +61,80 @@ class Probe:
 
 @dataclass(frozen=True)
 class Witness:
-    """What shows a leak in the probing model."""
+    """The probes and signals that show a leak in the probing model."""
 
     probes: list[Probe]
-    """As many as the order of the leak. The first is at the finding's statement."""
+    """As many probes as the order of the leak, each with its `net`, `file`, `line` and `cycle`.
+
+    The first is at the finding's statement.
+    """
     signals: list[LeakingSignal]
-    """The smallest set that was found to leak, of those that the probes see."""
+    """The smallest leaking set that was found among the signals that the probes see.
+
+    Each has its `net` and `cycle` and, where they are known, the `shares` and `masks` that it
+    depends on.
+    """
     unmasked: list[str]
-    """The bits of secrets of which those signals depend on every share."""
+    """The secret bits whose shares all reach those signals."""
     proved: bool
+    """Whether the leak was shown exactly, and not on simulations."""
     score: float | None
-    """-log10 p on fresh simulations; None if it is proved."""
+    """The value of -log10(p) on fresh simulations, or None if the leak is proved."""
     pattern: str | None = None
     """The values of the signals, as in "01", whose frequency differs most between the classes."""
     frequencies: tuple[float, float] | None = None
-    """Of that pattern in the fixed class, and in the random one."""
+    """The frequency of that pattern in the fixed and the random class."""
 
 
 @dataclass(frozen=True)
 class Leak:
-    """A statement of one instance where a leak begins."""
+    """A finding: a statement of the source, in one instance, at which a leak begins."""
 
     net: str
-    """Like `t`, where the gravest carrier is strongest."""
+    """The net on which the leak is strongest."""
     instance: str
+    """The path of the instance that has the statement."""
     file: str
+    """The source file of the statement."""
     line: int
+    """The line number of the statement."""
     cycle: int
-    """Like `phase`, when it first leaks, through any carrier."""
+    """The first clock cycle in which it leaks in any way, counted from the end of the reset."""
     t: float | None
-    """None unless the per-net test names this statement."""
+    """Student's t where the leak is strongest, or None if the per-net test did not find it."""
     phase: str
+    """What the core is doing in `cycle`."""
     carrier: Carrier
-    """The gravest of any cycle."""
+    """The most serious way in which it leaks, such as `"settled values"` or `"glitches"`."""
     nets: int
-    """Of this statement, at which a leak begins in any cycle."""
+    """The number of the statement's nets at which a leak begins."""
     may_follow: bool
-    """Whether it depends on nets that leaked earlier, and so may vanish with them."""
+    """Whether it depends on nets that leaked earlier, and so may vanish when those are fixed."""
     strongest_cycle: int
+    """The clock cycle in which the leak through `carrier` is strongest."""
     strongest_phase: str
+    """What the core is doing in that cycle."""
     meaning: str
-    """What the carrier means for the design."""
+    """A sentence on what the carrier means for the design."""
     source: str
-    """The line as it was when it was tested."""
+    """The text of the line, as it was when it was tested."""
     shown_by: list[Evidence] = field(default_factory=lambda: ["simulation"])
+    """The tests that found it: `"simulation"` for the per-net test, and `"model"` for probing."""
     module: str = ""
     """The instance, or for a library cell the instance that holds it."""
     order: int = 1
-    """The number of probes that it takes."""
+    """The number of probes that it takes to see the leak."""
     witness: Witness | None = None
-    """For the first findings of the probing model."""
+    """The probes and signals that show it. Only the first findings of probing have one."""
     fields: list[str] = field(default_factory=list)
-    """Those that it depends on, of the fields in which the classes differ."""
+    """The fields that it depends on, among those in which the classes differ."""
     scenarios: list[str] = field(default_factory=list)
-    """Those in which it leaks. Its cycles and signals are those of the first."""
+    """The scenarios in which it leaks. Its cycles and signals are those of the first."""
     waiver: str | None = None
     """The reason for which it is waived, if it is."""
     assembly: Line | None = None
-    """What a processor executes in `cycle`."""
+    """For the soft core, the `file`, `line`, `source` and `address` of the instruction in `cycle`.
+    """
 
     @property
     def statement(self) -> Statement:
@@ -126,6 +142,7 @@ class Leak:
 
     @property
     def place(self) -> str:
+        """The file name and the line, as in `toy.v:42`."""
         return f"{PurePath(self.file).name}:{self.line}"
 
 

@@ -77,39 +77,48 @@ class Suite:
 
 @dataclass(frozen=True)
 class Scenario:
-    """What became of one campaign of a suite."""
+    """The outcome of one scenario."""
 
     name: str
+    """Its name, which you can give as a recipe."""
     description: str
+    """How it uses the core."""
     verdict: Verdict | None = None
-    """None if it was not run, since an earlier one leaks."""
+    """Its verdict, or None if it was not run because an earlier one leaked."""
     cycles: int | None = None
+    """The number of clock cycles in one of its traces."""
     traces: int | None = None
-    """The fewest of any test that took some."""
+    """The smallest number of traces that any of its tests took, if any took some."""
     verdicts: dict[str, Verdict] | None = None
-    """Of each test. Like `verdict`, they leave out what is waived."""
+    """The verdict of each test. Like `verdict`, they leave out what is waived."""
     failure: str | None = None
-    """How the core failed to give its answers, which rules out a pass."""
+    """How the core hung or gave a wrong answer, if it did. That rules out a pass."""
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class SuiteFindings(Result):
-    """Its numbers of traces are those of one scenario."""
+    """What the results of `fobos.locate` and `fobos.probe` have in common.
+
+    Their numbers of traces are those of one scenario.
+    """
 
     peak: Peak
     leaks: list[Leak]
-    """Those that are not waived, the likeliest cause first."""
+    """The statements that leak and are not waived, the likeliest cause first."""
     waived: list[Leak]
+    """The statements that leak, but that a waiver in `core.toml` accepts."""
     waivers: list[Waiver]
-    """All that the core has, used or not."""
+    """All waivers that the core has, whether or not they matched."""
     scenarios: list[Scenario]
+    """Each scenario with its verdict."""
     skipped: dict[str, str]
-    """By name, why the core has no use for a scenario."""
+    """For the name of each scenario that does not apply to the core, the reason."""
     has_scenarios: bool
     """Otherwise only given recipes were run."""
     is_exhaustive: bool
     """Whether every test ran to its end in every scenario, and traced all its leaks."""
     timing: TimingVerdict
+    """The test of whether the duration of a trace depends on its class."""
     campaign: CampaignInfo
     """Of the scenario that decides, but with the fields and the untested uses of all together."""
 

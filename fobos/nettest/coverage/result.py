@@ -11,28 +11,36 @@ _MOST_BLOCKERS = 5
 
 @dataclass(frozen=True)
 class Gap:
-    """A statement that did not do all that it can, in any scenario."""
+    """A gap in the coverage: a statement that no scenario used in every way that it can be used."""
 
     net: str
-    """One of the nets that it drives."""
+    """One of the nets that the statement drives."""
     instance: str
+    """The path of the instance that has the statement."""
     file: str
+    """The source file of the statement."""
     line: int
+    """The line number of the statement."""
     source: str
     """The text of that line."""
     kind: GapKind
-    """A leg never passed shares, and a register that shares can reach never changed. An event is
-    a control signal that never changed; it is listed only if shares could meet. An instruction of
-    a processor's program unmasks what may differ from run to run, and a branch depends on it."""
+    """The kind of gap.
+
+    A leg of a multiplexer never passed shares, or a register that they can reach never changed. An
+    event is a control signal that never changed; it is listed only if shares could meet. An
+    instruction of a processor's program unmasks what may differ from run to run, and at a branch
+    that value chooses the path.
+    """
     nets: int
     """How many of the statement's nets are concerned."""
     never: str
     """What never happened, in words."""
     meets_at: str | None
-    """The net that leaked when it was made to happen, with its place. None if none did."""
+    """The net that leaked when this was forced to happen, with its place, or None if none did."""
 
     @property
     def shares_could_meet(self) -> bool:
+        """Whether forcing it gave a leak. Such a gap rules out a pass."""
         return self.meets_at is not None
 
     @property
@@ -66,6 +74,7 @@ class Gap:
 
     @property
     def place(self) -> str:
+        """The file name and the line, as in `toy.v:42`."""
         return f"{PurePath(self.file).name}:{self.line}"
 
     def as_json(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@
 // Claim: that order, with glitches and transitions, given fresh shares on pdi and sdi and a fresh
 // word on rdi after each transfer.
 //
-// Why DATAPATH = 320 has any order (an argument, and no proof; docs/ciphers/ascon.md has more):
+// Why DATAPATH = 320 has any order (an argument, and no proof; docs/built-in-cores.md has more):
 // - HPC3 is PINI and all else goes share by share, so a probe in any cycle needs only one share of
 //   the inputs. That holds for a constant IV, dependent operands and key shares that are used again.
 // - Transitions could undo this, if a probe saw an AND's masks beside what came of its product. So
