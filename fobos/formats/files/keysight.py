@@ -1,4 +1,7 @@
-"""Keysight's .bin, which Rigol's copies: a waveform for each channel and segment, in volts."""
+"""Keysight's .bin, which Rigol's copies: a waveform for each channel and segment, in volts.
+
+RigolWFM 1.6.0 reads this format too, but loads the whole file and finds no segments.
+"""
 
 import struct
 from pathlib import Path

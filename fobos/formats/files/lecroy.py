@@ -1,4 +1,9 @@
-"""LeCroy's .trc. See "Readers" in docs/files.md."""
+"""LeCroy's .trc, mapped into memory. The libraries for it load the whole file.
+
+Besides, lecroyscope 1.0.0 fails on read-only files, assumes little-endian samples, and needs
+xdrlib, which Python 3.13 lacks. RigolWFM 1.6.0 reads no segments, and only the high byte of 16-bit
+codes.
+"""
 
 from pathlib import Path
 from typing import Any

@@ -1,6 +1,9 @@
-"""Tektronix's .wfm, versions 1 to 3, with FastFrame, and its .isf. See "Readers" in docs/files.md.
+"""Tektronix's .wfm, versions 1 to 3, with FastFrame, and its .isf.
 
 An .isf holds the replies to WFMPre? and CURVe?, once for each channel that was saved.
+
+The libraries for these formats load the whole file. Besides, tm_data_types 0.6.0 opens files for
+writing and cannot read an .isf, and RigolWFM 1.6.0 reads one FastFrame frame per call.
 """
 
 import re
