@@ -25,8 +25,6 @@ from fobos.store.writer import creating
 from fobos.util.outputs import hidden_beside, refuse_existing, refuse_input, sole_writer
 from fobos.util.progress import note, progress
 
-__all__ = ["Options", "import_run"]
-
 _AN_INPUT = "one of the files to import"
 
 
@@ -185,7 +183,7 @@ def import_run(paths: Sequence[Path], output: Path, options: Options, force: boo
             name: read_column(name, place, source, request)
             for name, place in options.places.items()
         }
-        if "labels" in added or (added and options.fixed):
+        if any((rows != rows[0]).any() for rows in added.values()):  # one key fits any order
             source.blockers += order_blockers(paths)
         side_file = next(filter(is_side_file, added_files), None)
         if side_file and not (source.record or source.blockers):  # the traces were moved or renamed

@@ -18,13 +18,14 @@ _SAME = 1e-4  # relative: text files round their times
 
 
 def order_blockers(paths: Sequence[Path]) -> list[str]:
-    """A shell puts trace10 before trace2, and the wrong labels make any leak vanish."""
+    """A shell puts trace10 before trace2, and wrong labels or inputs make any leak vanish."""
     for first, second in pairwise(paths):
         alike = natural_order(first)[0][::2] == natural_order(second)[0][::2]
         if alike and str(first) < str(second) and natural_order(first) > natural_order(second):
             return [
-                f"{first.name} was given before {second.name}, so the labels may be paired with "
-                "the wrong traces. Import the folder, which is read in the order of the numbers."
+                f"{first.name} was given before {second.name}, so the labels or inputs may be "
+                "paired with the wrong traces. Import the folder, which is read in the order of "
+                "the numbers."
             ]
     return []
 

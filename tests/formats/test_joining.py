@@ -33,6 +33,13 @@ def test_the_order_of_a_shell_cannot_pass(cli, folder):
     assert "trace11.trc was given before trace2.trc" in result.err
 
 
+def test_the_order_of_a_shell_cannot_pass_a_specific_test_either(cli, folder):
+    np.save("texts.npy", np.random.default_rng(2).integers(0, 256, (12, 16), np.uint8))
+    files = sorted(folder.glob("*.trc"))
+    assert "cannot pass" in cli("import --plaintext texts.npy -o run.h5", *files).err
+    assert "cannot pass" not in cli(f"import --key {'2b' * 16} -o keyed.h5", *files).err
+
+
 def test_one_channel_of_a_folder(cli, folder):
     for number in range(12):
         lecroy(folder / f"other{number}.trc", -TRACES[number, None], source=1)
