@@ -1,6 +1,5 @@
 """The FOBOS link through the controller in hw/control: see docs/protocols.md."""
 
-import math
 import struct
 import time
 import zlib
@@ -10,7 +9,15 @@ import numpy as np
 
 from fobos.ciphers import Bytes
 from fobos.errors import LabError, TransientError
-from fobos.lab.din_file import EXPECT_OUTPUT, Instruction, encode, outputs_of, vectors_of
+from fobos.lab.din_file import (
+    EXPECT_OUTPUT,
+    Instruction,
+    encode,
+    output_size,
+    outputs_of,
+    vector_size,
+    vectors_of,
+)
 from fobos.lab.port import BITS_PER_BYTE, Line
 from fobos.lab.settings import BatchSettings
 from fobos.lab.target import Answers, DutHangsError, TargetBatch, TooLongError
@@ -81,17 +88,9 @@ def _crc(body: bytes) -> bytes:
     return zlib.crc32(body).to_bytes(CRC_BYTES, "little")
 
 
-def _output_bytes(batch: TargetBatch) -> int:
-    return math.prod(batch.output_shapes["do"])
-
-
-def _vector_bytes(batch: TargetBatch) -> int:
-    return vectors_of(batch[:1]).size
-
-
 def _idle_cycles(batch: TargetBatch, gap_cycles: int) -> int:
     """The operation counts towards the gap, and so do the link's two cycles for each byte."""
-    loading, unloading = 2 * _vector_bytes(batch), 2 * _output_bytes(batch)
+    loading, unloading = 2 * vector_size(batch), 2 * output_size(batch)
     return max(max(gap_cycles - loading, batch.window_cycles) - batch.least_cycles - unloading, 0)
 
 
@@ -251,12 +250,11 @@ class Controller:
     def capacity(self, batch: TargetBatch) -> int:
         if template := self._usable_template(batch):
             return self._drawn_capacity(template)
-        vector = vectors_of(batch[:1]).tobytes()
-        result_bytes = _output_bytes(batch) + _BUSY_BYTES
-        count: int = min(self._vector_room // len(vector), self._result_room // result_bytes)
+        vector_bytes, result_bytes = vector_size(batch), output_size(batch) + _BUSY_BYTES
+        count: int = min(self._vector_room // vector_bytes, self._result_room // result_bytes)
         if not count:
             raise TooLongError(
-                f"a vector of {len(vector):,} bytes with a result of {result_bytes:,} exceeds the "
+                f"a vector of {vector_bytes:,} bytes with a result of {result_bytes:,} exceeds the "
                 f"controller's {self._vector_room:,} and {self._result_room:,}; shorten the recipe"
             )
         return count
@@ -276,15 +274,15 @@ class Controller:
         if self._usable_template(batch):
             self._send_stock(batch)
         else:
-            vectors, output_bytes = vectors_of(batch), _output_bytes(batch)
+            vectors, output_bytes = vectors_of(batch), output_size(batch)
             idle = _idle_cycles(batch, gap_cycles)
             header = self._header(vectors.shape, output_bytes, self._settings.timeout_cycles, idle)
             self._link.send_ahead(_RUN + header + vectors.tobytes())
 
     def run(self, batch: TargetBatch, gap_cycles: int) -> Answers:
-        output_bytes, idle = _output_bytes(batch), _idle_cycles(batch, gap_cycles)
+        output_bytes, idle = output_size(batch), _idle_cycles(batch, gap_cycles)
         # The last trigger may have had a shorter operation behind it than this batch's have.
-        owed_s = (gap_cycles - idle - 2 * _vector_bytes(batch)) / self.clock_hz
+        owed_s = (gap_cycles - idle - 2 * vector_size(batch)) / self.clock_hz
         time.sleep(max(self._answered_at + owed_s - time.monotonic(), 0))
         if template := self._usable_template(batch):
             results = self._draw(batch, template, idle)
@@ -320,7 +318,7 @@ class Controller:
                 batch.expected()
 
         following = batch.following if self._overlaps else None
-        shape, output_bytes = (len(batch), _vector_bytes(batch)), _output_bytes(batch)
+        shape, output_bytes = (len(batch), vector_size(batch)), output_size(batch)
         timeout = self._settings.timeout_cycles
         pause = idle_cycles + _DRAWING_CYCLES + len(template.terms) // TERM_BYTES // 2
         work_s = self._work_s(shape, output_bytes, timeout, pause)

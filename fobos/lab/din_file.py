@@ -66,9 +66,18 @@ def vectors_of(batch: TargetBatch) -> Bytes:
     """Encodes a batch for the wrapper, as traces x bytes."""
     inputs, nothing = batch.inputs, np.zeros((len(batch), 0), np.uint8)
     pdi, sdi, rdi = (inputs.get(name, nothing) for name in ("pdi", "sdi", "rdi"))
-    output_bytes = math.prod(batch.output_shapes["do"])
-    vector = instructions(pdi, sdi, inputs.get("seed", rdi), output_bytes, "seed" in inputs)
+    vector = instructions(pdi, sdi, inputs.get("seed", rdi), output_size(batch), "seed" in inputs)
     return encode(vector, len(batch))
+
+
+def vector_size(batch: TargetBatch) -> int:
+    """The bytes of one trace's vector."""
+    return vectors_of(batch[:1]).size
+
+
+def output_size(batch: TargetBatch) -> int:
+    """The bytes of one trace's output."""
+    return math.prod(batch.output_shapes["do"])
 
 
 def stored_vectors(run: Run) -> Callable[[slice], Bytes] | None:
@@ -92,24 +101,6 @@ def outputs_of(batch: TargetBatch, rows: Bytes) -> dict[str, Bytes]:
             kind = TooLongError if row[1] & 15 in _OVERFLOWS else LabError
             raise kind(f"the DUT's wrapper refused the vector: {cause}")
     return {"do": rows.reshape(len(rows), *batch.output_shapes["do"])}
-
-
-def decode(vector: bytes) -> list[Instruction]:
-    found, place = [], 0
-    while place < len(vector):
-        word, value = (int.from_bytes(vector[start : start + 2]) for start in (place, place + 2))
-        is_fifo = word & 0xFFF0 == PDI
-        start, place = place + 4, place + 4 + value * is_fifo
-        if place > len(vector):
-            raise InputError(f"the vector ends inside its instruction at byte {start - 4}")
-        data = np.frombuffer(vector[start:place], np.uint8)[None]
-        found.append(Instruction(word, data if is_fifo else value))
-    return found
-
-
-def output_length(vector: bytes) -> int:
-    """In bytes."""
-    return int(dict(decode(vector))[EXPECT_OUTPUT])
 
 
 def as_lines(vectors: Bytes) -> bytes:

@@ -19,13 +19,14 @@ from fobos.lab.din_file import (
     START,
     Instruction,
     encode,
-    output_length,
+    output_size,
     outputs_of,
+    vector_size,
     vectors_of,
 )
 from fobos.lab.port import BITS_PER_BYTE, SerialPort
 from fobos.lab.settings import SerialSettings
-from fobos.lab.target import Answers, DutHangsError, TargetBatch
+from fobos.lab.target import Answers, DutHangsError, TargetBatch, TooLongError
 
 _BAUD = 115_200
 _PROCESS, _READ, _WRITE = 0xF001, 0xF002, 0xF003
@@ -98,11 +99,11 @@ class Fobos2Controller:
         )
 
     def capacity(self, batch: TargetBatch) -> int:
-        vector = vectors_of(batch[:1]).tobytes()
-        if len(vector) > _MAX_VECTOR_BYTES or output_length(vector) > _MAX_OUTPUT_BYTES:
-            raise LabError(
+        vector_bytes, output_bytes = vector_size(batch), output_size(batch)
+        if vector_bytes > _MAX_VECTOR_BYTES or output_bytes > _MAX_OUTPUT_BYTES:
+            raise TooLongError(
                 f"a FOBOS 2 controller takes {_MAX_VECTOR_BYTES:,} bytes and gives "
-                f"{_MAX_OUTPUT_BYTES:,}, not {len(vector):,} and {output_length(vector):,}"
+                f"{_MAX_OUTPUT_BYTES:,}, not {vector_bytes:,} and {output_bytes:,}"
             )
         return _BATCH
 
@@ -112,7 +113,7 @@ class Fobos2Controller:
     def run(self, batch: TargetBatch, gap_cycles: int) -> Answers:
         self.capacity(batch)  # refuses what would overrun its buffers
         vectors = vectors_of(batch)
-        if (output_bytes := output_length(vectors[0].tobytes())) != self._output_bytes:
+        if (output_bytes := output_size(batch)) != self._output_bytes:
             self._set(_OUTPUT_LENGTH, output_bytes)
             self._output_bytes = output_bytes
         outputs = [self._process(vector, output_bytes, gap_cycles) for vector in vectors]

@@ -18,7 +18,7 @@ from fobos.dut.campaign import Campaign
 from fobos.dut.description import load_core
 from fobos.dut.interfaces.lwc.interface import target_batch
 from fobos.dut.recipe import load_recipe
-from fobos.lab.din_file import output_length, vectors_of
+from fobos.lab.din_file import output_size, vector_size
 from fobos.lab.scopes import ScopeSettings
 from tests.benchmarks.pairs import PAIRS
 from tests.benchmarks.replay import BYTE_S, recording, replaying
@@ -44,8 +44,8 @@ def figures():
 
 def bytes_per_trace(core):
     source = Campaign(load_core(core), load_recipe("default"), SEED, masks=True)
-    vector = vectors_of(target_batch(source, source.batch(range(1)), "prng", 0)).tobytes()
-    return len(vector), output_length(vector) + _BUSY_BYTES
+    batch = target_batch(source, source.batch(range(1)), "prng", 0)
+    return vector_size(batch), output_size(batch) + _BUSY_BYTES
 
 
 def record(core, folder):

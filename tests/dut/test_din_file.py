@@ -1,11 +1,22 @@
 """The vectors of real FOBOS labs."""
 
+import numpy as np
 import pytest
 
-from fobos import InputError
 from fobos.formats.labels import read_hex_lines
-from fobos.lab.din_file import as_lines, decode, encode, output_length
+from fobos.lab.din_file import EXPECT_OUTPUT, PDI, Instruction, as_lines, encode
 from tests.support import sample
+
+
+def decode(vector):
+    found = []
+    while vector:
+        word, value = int.from_bytes(vector[:2]), int.from_bytes(vector[2:4])
+        is_fifo = word & 0xFFF0 == PDI
+        data = np.frombuffer(vector, np.uint8, value * is_fifo, 4)
+        found.append(Instruction(word, data[None] if is_fifo else value))
+        vector = vector[4 + len(data) :]
+    return found
 
 
 @pytest.mark.parametrize(
@@ -23,11 +34,5 @@ def test_lines_parse_and_frame_back(folder, count, words, output_bytes):
     assert len(vectors) == count
     for vector, line in zip(vectors, path.read_bytes().split(), strict=True):
         assert sorted(word for word, _ in decode(vector)) == sorted(words)
-        assert output_length(vector) == output_bytes
+        assert dict(decode(vector))[EXPECT_OUTPUT] == output_bytes
         assert as_lines(encode(decode(vector), 1)) == line.upper() + b"\n"
-
-
-@pytest.mark.parametrize("text", ["00C0", "00C00004AABB", "0081001000"])
-def test_a_cut_vector_is_refused(text):
-    with pytest.raises(InputError, match="ends inside"):
-        decode(bytes.fromhex(text))

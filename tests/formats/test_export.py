@@ -13,6 +13,7 @@ import fobos
 from fobos.formats import record
 from fobos.formats.labels import read_hex_lines
 from fobos.lab import din_file
+from tests.dut.test_din_file import decode
 from tests.support import assert_same_columns, columns, imported, sample
 
 RELEASED = Path(__file__).parents[1] / "store/released"
@@ -198,7 +199,7 @@ def test_a_fobos_capture_is_written_as_fobos_wrote_it(cli):
 def test_a_captured_run_gets_its_vectors(cli):
     cli("export -o out", RELEASED / "virtual-1.h5")
     stored = columns(RELEASED / "virtual-1.h5")
-    vector = dict(din_file.decode(read_hex_lines(Path("out/dinFile.txt"))[5]))
+    vector = dict(decode(read_hex_lines(Path("out/dinFile.txt"))[5]))
     assert vector[din_file.PDI].tobytes() == stored["inputs/pdi"][5].tobytes()
     assert vector[din_file.EXPECT_OUTPUT] == stored["outputs/do"][5].size
 

@@ -8,6 +8,7 @@ import threading
 from contextlib import closing, contextmanager, suppress
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,7 +18,8 @@ from fobos.errors import FobosError, LabError, TransientError
 from fobos.lab import din_file, fobos2
 from fobos.lab.fobos2 import Fobos2Controller
 from fobos.lab.settings import ControlSettings
-from fobos.lab.target import TargetBatch
+from fobos.lab.target import TargetBatch, TooLongError
+from tests.dut.test_din_file import decode
 from tests.emulator.bench import QUICK, add, assert_each_trace_is_its_own, change, quick_lab
 
 OK = "00000000"
@@ -35,7 +37,7 @@ VECTOR = "00C0000761996DC996D4AC 00C100070F7821507A22A0 00810007 00800001"
 
 
 def batch_of(vector, traces=1):
-    words = dict(din_file.decode(vector))
+    words = dict(decode(vector))
     buses = {"pdi": din_file.PDI, "sdi": din_file.SDI}
     inputs = {name: words[word].repeat(traces, axis=0) for name, word in buses.items()}
     return TargetBatch(inputs, {"do": (words[din_file.EXPECT_OUTPUT],)})
@@ -146,6 +148,12 @@ def test_extra_bytes_never_leave_the_outputs_looking_right(step, extra):
 def test_another_kind_of_board_hears_one_request(reply):
     found, requests = outcome(0, reply)
     assert requests == 1 and "no FOBOS 2 controller answers" in found and "`protocol`" in found
+
+
+def test_an_assessment_can_leave_out_what_exceeds_its_buffers():
+    batch = TargetBatch({"pdi": np.zeros((1, 9000), np.uint8)}, {"do": (16,)})
+    with pytest.raises(TooLongError, match="not 9,012 and 16"):
+        Fobos2Controller.capacity(None, batch)
 
 
 def test_a_clock_that_it_would_silently_ignore_is_refused():
