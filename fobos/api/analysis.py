@@ -73,7 +73,10 @@ def ttest(
 def _stored(folder: Path, order: int, threshold: float | None) -> Assessment:
     from fobos.capture.checkpoints import stored_assessment  # the simulator is slow to load
     from fobos.evaluation.baseline import RECORD, read_baseline
+    from fobos.evaluation.lab.plan import FIRST_RUN
 
+    if (folder / FIRST_RUN).exists():
+        raise InputError(f"{folder} holds a lab's runs; give one, such as {folder / FIRST_RUN}")
     stored = stored_assessment(folder, threshold)
     if TTest(order).order > len(stored.orders):
         raise InputError(

@@ -161,3 +161,9 @@ def test_a_leak_in_a_later_set_decides_and_ends_it(cli, tmp_path, monkeypatch):
     found = {one["name"]: one["verdict"] for one in result.json["scenarios"]}
     assert (result.status, [*found.values()]) == (1, ["no-leakage"] * 2 + ["leakage", None])
     assert result.json["reasons"][0].startswith("ones: ") and Path("runs/report.html").exists()
+
+
+def test_ttest_of_a_labs_folder_names_a_run_to_give(cli):
+    Path("core-lab").mkdir()
+    Path("core-lab/set-1.h5").touch()
+    cli("ttest core-lab").refused("a lab's runs", "set-1.h5")
