@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from fobos.api.arguments import checked
 from fobos.api.capture import RESUME_OR_FORCE, bench_for, campaign_for, check_request
 from fobos.capture.benches import BenchSettings, load_bench, with_options
-from fobos.capture.checkpoints import Checkpoint, check_resumable, checkpoint_files
+from fobos.capture.checkpoints import check_resumable, checkpoint_files, checkpoints_in
 from fobos.capture.virtual import VirtualBench
 from fobos.dut.campaign import Campaign
 from fobos.dut.description import Dut, load_core
@@ -151,7 +151,7 @@ def assess(
         stored = checkpoint_files(path)
         if stored and not resume:
             refuse_existing(stored[0], force, RESUME_OR_FORCE)
-        kept = {file: Checkpoint.read(file) for file in (stored if resume else ())}
+        kept = checkpoints_in(path) if resume else {}
         longest = max(kept, key=lambda file: kept[file].sums.planned, default=None)
         earlier = kept[longest].summary(longest) if longest else None
         if longest and earlier:

@@ -19,7 +19,7 @@ from fobos.emulator.lab import FAULTS, EmulatedLab, Target, bench_file, is_untou
 from fobos.errors import CoreError, InputError, LabError
 from fobos.fpga.gateware import RdiSource
 from fobos.lab.din_file import vectors_of
-from fobos.util.outputs import refuse_existing, replacing
+from fobos.util.outputs import refuse_existing, write_files
 from fobos.util.progress import note
 
 _GAUGING_TRACES = 2
@@ -180,8 +180,7 @@ def emulate(
             )
         lab.faults.update(faults)
         name = str(Path(core).resolve()) if Path(core).exists() else str(core)
-        with replacing(path) as draft:
-            draft.write_bytes(bench_file(lab, {"core": name, "rdi": rdi}, peak))
+        write_files({path: bench_file(lab, {"core": name, "rdi": rdi}, peak)})
         try:
             yield lab
         finally:

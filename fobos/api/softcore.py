@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -189,8 +188,7 @@ def _addresses(program: Program, breakpoint: str | int) -> list[int]:
 def _run_traced(processor: Processor, stops: set[int], max_cycles: int, path: Path) -> None:
     """The trace of a run that fails is the one that is needed most."""
     fault = None
-    with ExitStack() as stack:
-        file = stack.enter_context(stack.enter_context(replacing(path)).open("w", encoding="utf-8"))
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
         file.write("  cycle  address  r0 r1 r2 r3  flags  sp    instruction\n")
         try:
             while not (processor.done or processor.pc in stops):

@@ -75,12 +75,11 @@ def describe_glimpse(glimpse: Glimpse) -> Description:
     """The renderer of a look at a growing run."""
 
     def figures() -> dict[str, "Figure"]:
-        from fobos.report.figures import growth_figure, t_figures
+        from fobos.report.figures import t_figures
 
         if glimpse.result is None:
             return {}
-        curves = t_figures(glimpse.result, glimpse.info, None)
-        return curves | {"growth": growth_figure(glimpse.growth)}
+        return t_figures(glimpse.result, glimpse.growth, glimpse.info, None)
 
     return Description(
         glimpse.path.name,

@@ -46,8 +46,7 @@ def safeguarded(
 
 def _control(campaign: Campaign, bench: VirtualBench, traces: int) -> Columns:
     """The run's first traces with the masks off, doubled until they leak."""
-    unmasked = Campaign(campaign.core, campaign.recipe, campaign.seed, masks=False)
-    unmasked.netlist = campaign.netlist
+    unmasked = campaign.with_masks(False)
     most = min(traces, max(_CONTROL_VALUES // campaign.trial.cycles, 2 * MIN_TRACES))
     parts: list[Columns] = []
     with progress("Control", most) as reached:

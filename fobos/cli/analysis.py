@@ -208,16 +208,12 @@ def assess(
 
 
 def _assessment_lines(found: "CoreAssessment | LabAssessment") -> list[str]:
-    from fobos.report.leaks import as_lines
-
     words = found.description()
     tests = {row["Test"]: f"{row['Result']:14}{row['On']}".rstrip() for row in words.table}
     lines = output.section(f"Verdict: {found.verdict}", words.reasons)
     lines += output.section("Tests:", output.as_lines(tests))
     lines += output.section("It rests on:", words.limits)
-    if found.leaks:
-        lines += output.section("Causes, the likeliest first:", as_lines(found.leaks))
-    return lines
+    return lines + output.causes(found.leaks)
 
 
 @command(

@@ -10,6 +10,7 @@ import click
 import fobos
 from fobos.cli import common, output
 from fobos.cli.command import ERROR_STATUS, VERDICT_STATUS, command
+from fobos.util.display import pick
 
 if TYPE_CHECKING:
     from fobos.analysis.runs.ttest import Assessment
@@ -106,7 +107,7 @@ def _lines(outcome: "DemoResult") -> Iterator[str]:
     test = outcome.assessment
     yield ""
     yield (
-        f"{outcome.title}: {test.verdict} at order 1 on {test.fixed + test.random:,} traces "
+        f"{outcome.title}: {test.verdict} at order 1 on {test.traces:,} traces "
         f"(highest |t| {abs(test.orders[0].max_t or 0):.1f})"
     )
     for leak in getattr(test, "leaks", [])[:1]:
@@ -210,7 +211,7 @@ def _values(outcome: "Outcome") -> dict[str, Any]:
 def _test_values(test: "Assessment") -> dict[str, Any]:
     from fobos.report.places import order_values
 
-    return output.pick(test, "verdict fixed random") | {"orders": order_values(test)}
+    return pick(test, "verdict fixed random") | {"orders": order_values(test)}
 
 
 COMMANDS = [demo, capture, vectors, study]

@@ -9,6 +9,7 @@ import fobos
 from fobos.cli import common, output
 from fobos.cli.command import command
 from fobos.cli.values import quantity_option
+from fobos.util.display import pick
 from fobos.util.units import BAUD, CASES, MEGAHERTZ
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def example(as_json: bool, **options: Any) -> None:
 def list_cores(as_json: bool) -> None:
     """List the built-in cores, with their buses and shares."""
     cores = fobos.built_in_cores()
-    values = [output.pick(each, "name interface") | each.outline._asdict() for each in cores]
+    values = [pick(each, "name interface") | each.outline._asdict() for each in cores]
     output.show(as_json, {"cores": values}, output.as_lines({c.name: _shape(c) for c in cores}))
 
 
@@ -233,7 +234,7 @@ def build(as_json: bool, **options: Any) -> None:
     it writes a Vivado or ISE project, which you then build with that tool.
     """
     built = fobos.build_core(**options)
-    values = output.pick(built, "core board folder")
+    values = pick(built, "core board folder")
     products = {role: vars(product) for role, product in built.products.items()}
     lines = (_line(built.folder, product) for product in built.products.values())
     output.show(as_json, values | built.settings.model_dump() | products, lines)

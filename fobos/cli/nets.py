@@ -116,13 +116,10 @@ def probe(report: Path | None, no_report: bool, as_json: bool, **options: Any) -
 def _conclude(
     found: "Findings | ProbedSuite", as_json: bool, report: Path | None, vcd: Path | None
 ) -> int:
-    from fobos.report.leaks import as_lines
-
     vcd = vcd if any(leak.witness for leak in found.leaks) else None
     description = found.description()
     lines = output.section(f"Verdict: {found.verdict}", description.reasons + description.limits)
-    if found.leaks:
-        lines += output.section("Causes, the likeliest first:", as_lines(found.leaks))
+    lines += output.causes(found.leaks)
     lines += [f"Report: {report}"] * bool(report) + [f"Waveform: {vcd}"] * bool(vcd)
     output.show(as_json, output.json_of(description, report) | {"vcd": vcd}, lines)
     return VERDICT_STATUS[found.verdict]

@@ -11,10 +11,11 @@ import click
 
 from fobos.cli.command import VERDICT_STATUS
 from fobos.report.text import one_line
+from fobos.util.display import Description
 
 if TYPE_CHECKING:
+    from fobos.nettest.leaks import Leak
     from fobos.store.run import Summary
-    from fobos.util.display import Description
 
 
 def show(as_json: bool, values: Mapping[str, Any], lines: Iterable[str]) -> None:
@@ -45,7 +46,7 @@ def show_run(run: "Summary", as_json: bool) -> None:
 
 
 def conclude(
-    description: "Description",
+    description: Description,
     as_json: bool,
     report: Path | None,
     figures: Sequence[Path] = (),
@@ -63,14 +64,10 @@ def conclude(
     return VERDICT_STATUS[verdict] if verdict else 0
 
 
-def json_of(description: "Description", report: Path | None) -> dict[str, Any]:
+def json_of(description: Description, report: Path | None) -> dict[str, Any]:
     """Returns a result's own keys, and those that all tests have."""
     common = {"reasons": description.reasons, "scope": description.limits, "report": report}
     return {**description.values, **common}
-
-
-def pick(result: object, names: str) -> dict[str, Any]:
-    return {name: getattr(result, name) for name in names.split()}
 
 
 def quoted(path: Path) -> str:
@@ -80,6 +77,12 @@ def quoted(path: Path) -> str:
 
 def section(heading: str, lines: Iterable[str]) -> list[str]:
     return [heading, *(f"  {line}" for line in lines)]
+
+
+def causes(leaks: Sequence["Leak"]) -> list[str]:
+    from fobos.report.leaks import as_lines  # the tests of the nets are slow to load
+
+    return section("Causes, the likeliest first:", as_lines(leaks)) if leaks else []
 
 
 def as_lines(facts: Mapping[str, str]) -> list[str]:

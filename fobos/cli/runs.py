@@ -11,9 +11,8 @@ from fobos.cli import common, output
 from fobos.cli.command import command
 from fobos.cli.common import Steps, preprocessing_options
 from fobos.cli.values import quantity_option
-from fobos.util.units import HERTZ, SAMPLE_RATE, SAMPLES, VOLTS, Unit
+from fobos.util.units import BYTES, HERTZ, SAMPLE_RATE, SAMPLES, VOLTS
 
-_BYTES = Unit("a number of bytes", "512", "bytes", "bytes?", whole=True)
 _SOURCES_OWN = "the source's"
 _added = functools.partial(click.option, show_default=_SOURCES_OWN)
 _of_one_class = functools.partial(
@@ -98,7 +97,7 @@ _measured = functools.partial(quantity_option, show_default=_SOURCES_OWN)
 )
 @quantity_option(
     "--header-bytes",
-    unit=_BYTES,
+    unit=BYTES,
     least=0,
     default=0,
     metavar="N",

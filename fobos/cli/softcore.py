@@ -10,6 +10,7 @@ import fobos
 from fobos.cli import common, output
 from fobos.cli.command import command
 from fobos.cli.values import quantity_option
+from fobos.util.display import pick
 from fobos.util.units import BYTES, CYCLES
 
 _ROW_BYTES = 16
@@ -36,7 +37,7 @@ def asm(as_json: bool, **options: Any) -> None:
     lines = [f"Wrote {options['output']}"] if options["output"] else program.listing()
     lines.append(f"{len(program.code):,} bytes from {program.origin:#05x} on")
     lines += [f"{one.name} runs from {one.start:#05x} to {one.end:#05x}" for one in program.entries]
-    values = output.pick(program, "start end origin") | {
+    values = pick(program, "start end origin") | {
         "code": program.code.hex(),
         "entries": [*map(asdict, program.entries)],
         "lines": [*map(asdict, program.lines)],

@@ -16,11 +16,7 @@ from fobos.analysis.runs.power import Conversion, Power, measure_power
 from fobos.analysis.runs.ttest import Assessment, assess
 from fobos.analysis.verdict import Verdict
 from fobos.capture.benches import BenchSettings, for_bench, opened_bench
-from fobos.capture.checkpoints import (
-    accumulate,
-    stored_assessment,
-    stored_traces,
-)
+from fobos.capture.checkpoints import accumulate, stored_assessment, stored_traces
 from fobos.capture.loop import resume_run, start_run
 from fobos.capture.virtual import VirtualBench
 from fobos.dut.campaign import Campaign
@@ -39,7 +35,7 @@ from fobos.nettest.suite import Suite
 from fobos.report.wording import earlier_verdicts
 from fobos.store.run import Run, read_summary
 from fobos.util.files import decoding
-from fobos.util.outputs import replacing, sole_writer, temporary_folder
+from fobos.util.outputs import sole_writer, temporary_folder, write_files
 from fobos.util.progress import note
 
 MEASUREMENTS = "measurements"
@@ -232,9 +228,9 @@ def _read(path: Path, kind: type[_Kept]) -> _Kept:
 
 
 def _write(path: Path, kind: type[_Kept], value: _Kept) -> None:
-    with replacing(path) as draft:  # Python's JSON, which can hold an infinite t
-        values = pydantic.TypeAdapter(kind).dump_python(value)
-        draft.write_text(json.dumps(values, indent=1), encoding="utf-8")
+    values = pydantic.TypeAdapter(kind).dump_python(value)
+    # Python's JSON can hold an infinite t, and pydantic's cannot.
+    write_files({path: json.dumps(values, indent=1).encode()})
 
 
 def _power(path: Path) -> Power:

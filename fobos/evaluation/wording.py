@@ -14,7 +14,7 @@ from fobos.nettest.leaks import Leak
 from fobos.report import leaks, suite, wording
 from fobos.report.coverage import coverage_in_words, gap_in_words
 from fobos.report.text import one_line
-from fobos.util.display import Description, rendered
+from fobos.util.display import Description, pick, rendered
 
 if TYPE_CHECKING:
     from fobos.evaluation.result import CoreAssessment
@@ -31,15 +31,16 @@ class Row(NamedTuple):
     """What it means for the core, so that a control that leaks has passed. None if not run."""
     detail: str
 
+    def cells(self) -> dict[str, str]:
+        """By column, for the terminal and a notebook."""
+        return {"Test": self.test, "Result": RESULTS[self.verdict], "On": self.detail}
+
 
 def describe(result: "CoreAssessment") -> Description:
     """Returns what the terminal, a notebook and the report say about a core."""
     found = result.evaluation
     assert found.ttest is not None
     of_ttest = wording.describe_ttest(found.ttest)
-    table = [
-        {"Test": row.test, "Result": RESULTS[row.verdict], "On": row.detail} for row in rows(found)
-    ]
 
     def details() -> dict[str, Any]:
         inherited = of_ttest.details()
@@ -66,7 +67,7 @@ def describe(result: "CoreAssessment") -> Description:
         verdict=result.verdict,
         reasons=explanation(found) + _changes(result.changes) + short_form(found),
         limits=_limits(found),
-        table=table,
+        table=[row.cells() for row in rows(found)],
         table_notes=leaks.table_notes(result.leaks),
         values={**of_ttest.values, **_values(result)},
         figures=lambda: of_ttest.figures() | rendered(cones, result.leaks),
@@ -117,9 +118,9 @@ def rows(found: Evaluation) -> list[Row]:
     table.append(Row("Timing", timing, "the length of each trace, and every handshake"))
     if found.job.control_traces:
         holds = found.control is not None and found.control.verdict == "leakage"
-        table.append(_control_row("Control, masks off", found.control, holds))
+        table.append(control_row("Control, masks off", found.control, holds))
     if found.order_control and found.has_order_control:
-        table.append(_control_row(f"Control of order {order}", found.order_control, True))
+        table.append(control_row(f"Control of order {order}", found.order_control, True))
     if coverage := found.coverage:
         is_open = any(gap.shares_could_meet for gap in found.gaps)
         used = f"{coverage.legs - coverage.unused_legs:,} of {coverage.legs:,} legs used"
@@ -132,7 +133,8 @@ def rows(found: Evaluation) -> list[Row]:
     return table
 
 
-def _control_row(name: str, control: Assessment | None, holds: bool) -> Row:
+def control_row(name: str, control: Assessment | None, holds: bool) -> Row:
+    """`holds` says whether the control leaks, as it must."""
     if control is None:
         return Row(name, None, "")
     seen = "leaks, as it must," if holds else "shows no leak"
@@ -145,10 +147,9 @@ def explanation(found: Evaluation) -> list[str]:
     """Returns the reasons of all tests, those that decided the verdict first."""
     others = [line for _, lines in _reasons_by_test(found) for line in lines]
     waived = found.nets.waived if found.nets and found.verdict == "no-leakage" else []
-    caveat = [f"The core leaks, and passes only through its waivers{_places(waived)}."] * bool(
-        waived
-    )
-    return list(dict.fromkeys(caveat + grounds(found) + others + _waived_gaps(found)))
+    caveat = [f"The core leaks, and passes only through its waivers{_places(waived)}."]
+    lines = caveat * bool(waived) + grounds(found) + others + _waived_gaps(found)
+    return list(dict.fromkeys(lines))
 
 
 def grounds(found: Evaluation) -> list[str]:
@@ -266,5 +267,5 @@ def _values(result: "CoreAssessment") -> dict[str, Any]:
         "seed": campaign and campaign.seed,
         "command": result.command,
         "sources": result.hashes,
-        **wording.pick(result, "created software"),
+        **pick(result, "created software"),
     }

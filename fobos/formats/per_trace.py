@@ -115,7 +115,7 @@ def _find_array(
         return datasets.Dataset(shape, first.dtype, lambda key: read_arrays(path)[key])
     else:
         return None
-    named = [name for name in catalog if datasets.leaf(name) in datasets.NAMES[column]]
+    named = [name for name in catalog if datasets.column_of(name) == column]
     arrays = [name for name in catalog if math.prod(catalog[name].shape) > 1]
     return catalog[datasets.choose(path, catalog, dataset, [named, arrays], f"{path.name}:NAME")]
 

@@ -42,18 +42,19 @@ def draw_figures(assessment: Assessment) -> dict[str, Figure]:
     result, info = assessment.result, assessment.runs[0].info
     if result is None:
         return {}
-    return t_figures(result, info, assessment.threshold) | {
-        "growth": growth_figure(assessment.growth),
-        "means": _means_figure(result, info),
-    }
+    curves = t_figures(result, assessment.growth, info, assessment.threshold)
+    return curves | {"means": _means_figure(result, info)}
 
 
-def t_figures(result: TTestResult, info: RunInfo, threshold: float | None) -> dict[str, Figure]:
+def t_figures(
+    result: TTestResult, growth: Mapping[int, Floats], info: RunInfo, threshold: float | None
+) -> dict[str, Figure]:
+    """The curve of each order, and the growth of their peaks."""
     names = figure_names(len(result.t))
     return {
         names[index]: t_figure(t, f"t, order {index + 1}", info, threshold)
         for index, t in enumerate(result.t)
-    }
+    } | {"growth": _growth_figure(growth)}
 
 
 def export(figure: Figure, format: str, dpi: int = 160) -> bytes:
@@ -245,7 +246,7 @@ def phase_key(campaign: CampaignInfo | None) -> list[Patch]:
     return [Patch(color=colour, label=one_line(name)) for name, colour in colours.items()]
 
 
-def growth_figure(growth: Mapping[int, Floats]) -> Figure:
+def _growth_figure(growth: Mapping[int, Floats]) -> Figure:
     figure = new_figure(3)
     axes = figure.subplots()
     counts, peaks = np.array(list(growth)), np.array(list(growth.values()))

@@ -8,7 +8,7 @@ from fobos.nettest.result import NetFindings
 from fobos.report import leaks, stretches, wording
 from fobos.report.provenance import campaign_facts
 from fobos.report.text import MAP_ROWS
-from fobos.util.display import Description, drawn_by, rendered
+from fobos.util.display import Description, drawn_by, pick, rendered
 
 if TYPE_CHECKING:
     from fobos.nettest.both import Findings
@@ -79,7 +79,7 @@ def _description(
         limits=limits,
         table=leaks.table(findings.leaks),
         table_notes=leaks.table_notes(findings.leaks),
-        values=wording.pick(findings, "verdict fixed random tests threshold")
+        values=pick(findings, "verdict fixed random tests threshold")
         | {"leaks": leaks.as_values(findings.leaks), "seed": campaign.seed},
         figures=drawn_by("fobos.report.statistic_figures:of_nets", findings),
         template="locate.html",

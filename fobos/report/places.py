@@ -1,12 +1,10 @@
 """Where a sample lies: in the recording, which a window or a stride renumbers, and in cycles."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:  # the command line loads this module at its start
-    from fobos.analysis.runs.ttest import Assessment
-    from fobos.store.info import RunInfo
+from fobos.analysis.runs.ttest import Assessment
+from fobos.store.info import RunInfo
+from fobos.util.display import pick
 
 
 def is_renumbered(info: RunInfo) -> bool:
@@ -78,8 +76,5 @@ def as_values(info: RunInfo, sample: int | None) -> dict[str, int | None]:
 
 def order_values(test: Assessment) -> list[dict[str, Any]]:
     """Returns each order's keys in `--json`."""
-    names = "order", "max_t", "sample", "chance", "verdict", "reason"
-    return [
-        {name: getattr(one, name) for name in names} | as_values(test.runs[0].info, one.sample)
-        for one in test.orders
-    ]
+    names = "order max_t sample chance verdict reason"
+    return [pick(one, names) | as_values(test.runs[0].info, one.sample) for one in test.orders]

@@ -8,7 +8,7 @@ from fobos.analysis.verdict import Verdict, decide, p_in_words
 from fobos.nettest.probing.findings.result import ProbeFindings
 from fobos.report import leaks, suite, wording
 from fobos.report.provenance import campaign_facts
-from fobos.util.display import Description, drawn_by
+from fobos.util.display import Description, drawn_by, pick
 
 if TYPE_CHECKING:
     from fobos.nettest.both import ProbedSuite
@@ -66,7 +66,7 @@ def values(findings: ProbeFindings) -> dict[str, Any]:
     own = (
         "verdict order model fixed random tests smallest_effect tested_bits distance control_order"
     )
-    return wording.pick(findings, f"{own} leaking_sets untraced_sets stopped_early control") | {
+    return pick(findings, f"{own} leaking_sets untraced_sets stopped_early control") | {
         "probes": findings.probes._asdict(),
         "cycles": [findings.cycles.start, findings.cycles.stop],
         "trusted": [asdict(one) for one in findings.trusted],

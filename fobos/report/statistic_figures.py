@@ -148,8 +148,7 @@ def of_pairs(test: BivariateJudgement) -> dict[str, Figure]:
 def of_specific(test: SpecificAssessment) -> dict[str, Figure]:
     if test.result is None:
         return {}
-    curves = figures.t_figures(test.result, test.runs[0].info, test.threshold)
-    return curves | {"growth": figures.growth_figure(test.growth)}
+    return figures.t_figures(test.result, test.growth, test.runs[0].info, test.threshold)
 
 
 def of_cpa(found: KeyRecovery) -> dict[str, Figure]:

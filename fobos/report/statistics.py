@@ -23,10 +23,9 @@ from fobos.analysis.verdict import (
 from fobos.report import places, stretches, wording
 from fobos.report.provenance import provenance
 from fobos.report.text import one_line
-from fobos.report.wording import pick
 from fobos.store.info import RunInfo
 from fobos.store.run import Summary
-from fobos.util.display import Description, drawn_by
+from fobos.util.display import Description, drawn_by, pick
 
 _FIGURES = "fobos.report.statistic_figures"
 _HEADLINES = {

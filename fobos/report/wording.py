@@ -25,7 +25,7 @@ from fobos.report.provenance import provenance
 from fobos.report.text import one_line
 from fobos.store.info import CampaignInfo, VirtualSettings
 from fobos.store.run import Run, Summary
-from fobos.util.display import Description, drawn_by, rendered
+from fobos.util.display import Description, drawn_by, pick, rendered
 from fobos.util.files import read_table
 
 if TYPE_CHECKING:
@@ -148,11 +148,6 @@ def describe_power(power: "Power") -> Description:
             f"{power.energy_per_bit_nj:.4g} nJ{kind}, at {power.throughput_mbps:.4g} Mbit/s"
         )
     return Description("Power", facts=facts, limits=power.notes, values=vars(power))
-
-
-def pick(result: object, names: str) -> dict[str, Any]:
-    """Returns those attributes by name, for `--json`."""
-    return {name: getattr(result, name) for name in names.split()}
 
 
 def explanation(

@@ -1,1 +1,1 @@
-"""Run files, and importing other tools' traces into them."""
+"""The run file, and the readers of arrays that it shares with other packages."""

@@ -65,7 +65,7 @@ def _t_grid(results: Results) -> Figure | None:
         axes.plot(samples, np.clip(t[samples], -top, top), color=_COLOURS[True], linewidth=0.5)
         for limit in THRESHOLD, -THRESHOLD:
             axes.axhline(limit, color=_VERDICT_COLOURS["leakage"], linestyle="--", linewidth=0.7)
-        traces, verdict = one.ttest.fixed + one.ttest.random, one.verdict
+        traces, verdict = one.ttest.traces, one.verdict
         title = f"{one_line(one.name)}\n{verdict}, {traces:,} traces"
         axes.set_title(title, fontsize=9, color=_VERDICT_COLOURS[verdict], **VERBATIM)
         axes.set_ylim(-1.05 * top, 1.05 * top)

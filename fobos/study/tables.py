@@ -48,7 +48,7 @@ def _verdicts(outcomes: Sequence[Outcome]) -> Table:
             one.name,
             one.verdict,
             one.job.expected,
-            one.ttest.fixed + one.ttest.random if one.ttest else None,
+            one.ttest.traces if one.ttest else None,
             one.max_t,
             one.ttest.verdict if one.ttest else None,
             one.nets.traces if one.nets else None,

@@ -55,6 +55,11 @@ class Description:
         return replace(self, reasons=reasons, limits=limits)
 
 
+def pick(result: object, names: str) -> dict[str, Any]:
+    """Returns those attributes by name, for `--json`."""
+    return {name: getattr(result, name) for name in names.split()}
+
+
 def rendered(renderer: str, value: object) -> Any:
     """Calls the function that is named as in "fobos.report.wording:describe_ttest"."""
     return pkgutil.resolve_name(renderer)(value)

@@ -126,7 +126,7 @@ _OHM = "ohms?|Ω|R"
 TRACES = _count_of("trace", "2000, 10k or 1e6")
 CASES = _count_of("case", "100 or 2k")
 SAMPLES = _count_of("sample", "500 or 2k")
-BYTES = _count_of("byte", "256 or 4096")
+BYTES = Unit("a number of bytes", "256 or 4096", "bytes", "bytes?", whole=True)  # 4k is unclear
 CYCLES = _count_of("cycle", "500 or 1M")
 HERTZ = Unit("a frequency", "781kHz or 10MHz", "Hz", "hz|hertz", "kKMG", least=0.5)
 MEGAHERTZ = replace(HERTZ, bare="MHz", exponent=6, least=None)

@@ -82,7 +82,7 @@ def test_assess_gives_the_verdict_of_capture_and_ttest_without_traces(cli):
 def test_a_cluster_without_its_extra_says_how_to_install_it(cli, monkeypatch, command):
     imported(Path(), np.arange(8.0).reshape(4, 2), np.arange(4) % 2)
     monkeypatch.setitem(sys.modules, "distributed", None)
-    monkeypatch.delitem(sys.modules, "fobos.cluster", raising=False)
+    monkeypatch.delitem(sys.modules, "fobos.util.cluster", raising=False)
     cli(command, "--scheduler tcp://127.0.0.1:0").refused("cluster extra", '"dask[distributed]"')
 
 

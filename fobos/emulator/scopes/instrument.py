@@ -11,13 +11,19 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.emulator.scopes.recorder import Acquisition, Faults, Recorder, Timebase, Waveform
+from fobos.emulator.scopes.recorder import (
+    LOGIC_HIGH_VOLTS,
+    Acquisition,
+    Faults,
+    Recorder,
+    Timebase,
+    Waveform,
+)
 
 RefusalCause = Literal["header", "value", "range", "conflict", "execution"]
 
 Handler = Callable[[str], str | bytes | None]
 _UNIT = re.compile(r"""(?:[^;'"]|'[^']*'|"[^"]*")+""")
-_LOGIC_HIGH_VOLTS = 3.3
 
 
 class Refused(Exception):
@@ -176,7 +182,7 @@ class Instrument(ABC):
     def is_wired(self, source: str, level_volts: float) -> bool:
         """The bench's trigger is on the external input, or on channel 2 where there is none."""
         right = source.startswith(("EX", "AUX")) if self.has_external_trigger else source[-1] == "2"
-        return right and 0 < level_volts < _LOGIC_HIGH_VOLTS
+        return right and 0 < level_volts < LOGIC_HIGH_VOLTS
 
     def stored(self) -> Acquisition:
         if record := self.recorder.to_send():

@@ -210,10 +210,10 @@ class EmulatedLeCroy(Instrument):
         interval_s = record.sweep.interval_s
         times = [(s.time_s - chosen[0].time_s, s.first_s + first * interval_s) for s in chosen]
         time_bytes = np.array(times, f"{order}f8").tobytes() if len(chosen) > 1 else b""
-        destatementor = bytearray(346)
+        descriptor = bytearray(346)
         for place, kind, *values in (
             (0, "16s16s", b"WAVEDESC", b"LECROY_2_3"),
-            (32, "hhi", width - 1, order == "<", len(destatementor)),
+            (32, "hhi", width - 1, order == "<", len(descriptor)),
             (48, "i", len(time_bytes)),
             (60, "i", len(samples)),
             (76, "16s", f"LECROY{self.model}".encode()),
@@ -224,7 +224,7 @@ class EmulatedLeCroy(Instrument):
             (176, "fd", interval_s * step, times[0][1] if times else 0),
             (296, "dbbbbh", 0.0, 0, 0, 1, 1, 2020),  # the date of the trigger
         ):
-            struct.pack_into(order + kind, destatementor, place, *values)
-        parts = {"DESC": bytes(destatementor), "TIME": time_bytes, "DAT1": samples}
+            struct.pack_into(order + kind, descriptor, place, *values)
+        parts = {"DESC": bytes(descriptor), "TIME": time_bytes, "DAT1": samples}
         data = parts.get(part, b"".join(parts.values()))
         return f"{part},".encode() + self.samples_block(record, data, 9)

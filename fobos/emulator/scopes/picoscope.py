@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fobos.emulator.scopes.recorder import Acquisition, Timebase, screen_for
-from fobos.emulator.scopes.usb import LOGIC_HIGH_VOLTS, SHARED_FAULTS, UsbScope
+from fobos.emulator.scopes.recorder import LOGIC_HIGH_VOLTS, Acquisition, Timebase, screen_for
+from fobos.emulator.scopes.usb import SHARED_FAULTS, UsbScope
 
 _NOT_FOUND, _NOT_RESPONDING, _BAD_PARAMETER, _BAD_TIMEBASE, _BAD_RANGE = 3, 7, 13, 14, 15
 _BAD_CHANNEL, _BAD_TRIGGER_CHANNEL, _TOO_MANY_SAMPLES, _TOO_MANY_SEGMENTS = 16, 17, 29, 30

@@ -41,6 +41,7 @@ Waveform = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 # "stale": told to arm, but still showing the state before. "filling": not yet taking triggers.
 RecorderState = Literal["stopped", "stale", "filling", "ready"]
 
+LOGIC_HIGH_VOLTS = 3.3
 _ARM_S, _SLOW_ARM_S = 0.0018, 0.15
 _AUTO_S = 0.03  # how long an automatic sweep waits for a trigger
 _FILTERED_TRIGGER_LAG_S = 1e-6

@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 from fobos.emulator.scopes.recorder import Faults, Recorder, Waveform
 
-LOGIC_HIGH_VOLTS = 3.3
 SHARED_FAULTS = (
     "slow-arm",
     "stale-trace",

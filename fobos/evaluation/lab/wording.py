@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from fobos.evaluation.lab.result import LabAssessment, TestedSet
-from fobos.evaluation.wording import RESULTS, Row
+from fobos.evaluation.wording import RESULTS, Row, control_row
 from fobos.report import wording
 from fobos.report.text import one_line
-from fobos.util.display import Description
+from fobos.util.display import Description, pick
 
 _SIMULATE = "fobos assess without --bench"
 
@@ -40,7 +40,7 @@ def describe(result: LabAssessment) -> Description:
         "tests": [row._asdict() for row in rows],
         "runs": [str(one.test.runs[0].path) if one.test else None for one in result.sets],
         "seed": campaign.seed,
-        **wording.pick(result, "verdict leaks uncovered command created software"),
+        **pick(result, "verdict leaks uncovered command created software"),
     }
     return replace(
         of_ttest,
@@ -48,9 +48,7 @@ def describe(result: LabAssessment) -> Description:
         verdict=result.verdict,
         reasons=list(map(one_line, _reasons(result))),
         limits=list(map(one_line, _limits(result))),
-        table=[
-            {"Test": row.test, "Result": RESULTS[row.verdict], "On": row.detail} for row in rows
-        ],
+        table=[row.cells() for row in rows],
         values={**of_ttest.values, **values},
         files=[one.test.runs[0].path for one in result.sets if one.test],
         template="lab.html",
@@ -63,8 +61,7 @@ def _row(one: TestedSet) -> Row:
     if test is None:
         return Row(name, None, "")
     if one.planned.is_control:
-        seen = "leaks, as it must," if one.verdict == "no-leakage" else "shows no leak"
-        return Row(name, one.verdict, f"{seen} in {test.traces:,} traces")
+        return control_row(name, test, holds=one.verdict == "no-leakage")
     parts = [f"{test.traces:,} traces"]
     if test.peak:
         parts.append(f"highest |t| {max(abs(order.max_t or 0) for order in test.orders):.2f}")
@@ -101,7 +98,12 @@ def _reasons(result: LabAssessment) -> list[str]:
 def _limits(result: LabAssessment) -> list[str]:
     tests = [one.test for one in result.sets if one.test and not one.planned.is_control]
     lab, core = result.runs[0].info.lab, result.sets[0].planned.campaign.core
-    lines = _about_the_bench(result)
+    campaigns = [campaign for test in tests if (campaign := test.runs[0].info.campaign)]
+    # As for no pass, which leaves out what only a single recipe leaves open.
+    lines = [line for test in tests for line in wording.conditions(test, "inconclusive")]
+    if result.verdict == "no-leakage":
+        lines += _in_all([wording.unseen_leaks(campaign) for campaign in campaigns])
+    lines = [*dict.fromkeys(lines)]
     if lab and not lab.bitstream:
         lines.append(
             "fobos did not program the DUT, so only its outputs and its timing tie it to this core."
@@ -114,9 +116,7 @@ def _limits(result: LabAssessment) -> list[str]:
             "The probe sees a sum over the whole chip, which can hide the leak of a single net. "
             "No net was tested or probed, and logic that no set used was not looked for.",
         ]
-        campaigns = [test.runs[0].info.campaign for test in tests]
-        uses = [campaign.untested for campaign in campaigns if campaign]
-        if never := [use for use in uses[0] if all(use in others for others in uses)]:
+        if never := _in_all([campaign.untested for campaign in campaigns]):
             lines.append(f"Not exercised in any set: {'; '.join(never)}.")
         lines.append("Each trace ends with its last operation, so no idling or reset was recorded.")
     by_reason = defaultdict(list)
@@ -128,12 +128,5 @@ def _limits(result: LabAssessment) -> list[str]:
     return lines
 
 
-def _about_the_bench(result: LabAssessment) -> list[str]:
-    """Of each set, but without what only a single recipe leaves open."""
-    tests = [one.test for one in result.sets if one.test and not one.planned.is_control]
-    lines = [line for test in tests for line in wording.conditions(test, "inconclusive")]
-    if result.verdict == "no-leakage":
-        campaigns = [test.runs[0].info.campaign for test in tests]
-        unseen = [wording.unseen_leaks(campaign) for campaign in campaigns if campaign]
-        lines += [line for line in unseen[0] if all(line in others for others in unseen)]
-    return [*dict.fromkeys(lines)]
+def _in_all(lists: list[list[str]]) -> list[str]:
+    return [line for line in lists[0] if all(line in others for others in lists)]

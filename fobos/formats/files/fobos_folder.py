@@ -22,21 +22,16 @@ from fobos.formats.source import Request, Source
 from fobos.store.columns import CIPHERTEXT, KEY, PLAINTEXT, Columns
 from fobos.util.files import read_text
 
+_TRACES_FILE, _CONFIG_FILE = "powerTraces.npy", "acquisitionConfig.json"
+_CLASSES_FILE, _VECTORS_FILE = "fvrchoicefile.txt", "dinFile.txt"
 # The names that FOBOS 1 to 3 use. Vectors and classes may also lie in the project's folder.
-_TRACES = ("powerTraces.npy", "measurements/rawDataAligned.npy")
-_CLASSES = ("fvrchoicefile.txt", "../fvrchoicefile.txt", "../../fvrchoicefile.txt")
-_VECTORS = ("dinFile.txt", "../dinFile.txt", "../../dinFile.txt")
+_TRACES = (_TRACES_FILE, "measurements/rawDataAligned.npy")
+_CLASSES = (_CLASSES_FILE, f"../{_CLASSES_FILE}", f"../../{_CLASSES_FILE}")
+_VECTORS = (_VECTORS_FILE, f"../{_VECTORS_FILE}", f"../../{_VECTORS_FILE}")
 _OUTPUTS = ("ciphertext.txt", "doutFile.txt", "doutFile", "outputs/ciphertexts.txt")
-_CONFIG = "acquisitionConfig.json"
 _BLOCK, _KEY = slice(4, 20), slice(24, 40)
 _ONE_BLOCK = bytes.fromhex("00C0 0010 00C1 0010 0081 0010 0080 0001")  # the rest of such a vector
 
-_TRACES_FILE, _CLASSES_FILE, _CONFIG_FILE = (
-    "powerTraces.npy",
-    "fvrchoicefile.txt",
-    "acquisitionConfig.json",
-)
-_VECTORS_FILE = "dinFile.txt"
 # The first column that a run has fills the file.
 _HEX_FILES = {
     _VECTORS_FILE: ("inputs/din",),
@@ -59,8 +54,8 @@ def refuse_other_folder(folder: Path) -> None:
     inner = (found for place in ("*", "capture/*", "*/capture/*") for found in folder.glob(place))
     if first := min(filter(traces_file, inner), default=None):
         raise InputError(f"{folder} holds FOBOS captures; name those to import, such as {first}")
-    if (folder / _VECTORS[0]).is_file():
-        raise InputError(f"{folder} holds FOBOS's vectors, but no {_TRACES[0]}")
+    if (folder / _VECTORS_FILE).is_file():
+        raise InputError(f"{folder} holds FOBOS's vectors, but no {_TRACES_FILE}")
 
 
 def read(path: Path, request: Request) -> Source:
@@ -94,7 +89,7 @@ def read(path: Path, request: Request) -> Source:
                 source.notes.append(f"The DUT gave no output for {silent:,} traces.")
     if "inputs/din" in source.columns:
         source.columns |= _block_cipher_fields(source.columns)
-    if (file := path / _CONFIG).is_file():
+    if (file := path / _CONFIG_FILE).is_file():
         _read_config(file, source)
     source.blockers += lost_record_blockers(path, source)
     return source
@@ -102,14 +97,14 @@ def read(path: Path, request: Request) -> Source:
 
 def lost_record_blockers(folder: Path, source: Source) -> list[str]:
     """In an export of 0.3.0, only the settings have a mark."""
-    config = folder / _CONFIG
+    config = folder / _CONFIG_FILE
     is_lost = not source.record and config.is_file() and EXPORTED in read_text(config)
     return [lost_record_blocker(source.files[0])] if is_lost else []
 
 
 def _later_campaign_blockers(capture: Path, classes: Path, count: int) -> list[str]:
     """A project keeps only its latest vectors, and with masks no output shows wrong classes."""
-    files = [folder / _VECTORS[0] for folder in (capture, classes.parent)]
+    files = [folder / _VECTORS_FILE for folder in (capture, classes.parent)]
     if not all(file.is_file() for file in files):
         return []
     own, latest = ([*filter(None, read_hex_lines(file))][:count] for file in files)

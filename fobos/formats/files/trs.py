@@ -28,13 +28,13 @@ from fobos.util.optional import importing
 PARAMETERS = {"INPUT": PLAINTEXT, "OUTPUT": CIPHERTEXT, "KEY": KEY, "TVLA:SET_INDEX": "labels"}
 _ALIASES = {"PLAINTEXT": PLAINTEXT, "CIPHERTEXT": CIPHERTEXT}
 _TYPES = {"BYTE": "u1", "SHORT": "<i2", "INT": "<i4", "LONG": "<i8", "FLOAT": "<f4"}
+_TYPES |= {"DOUBLE": "<f8", "BOOL": "u1"}
 
 _CODINGS = {"i1": 0x01, "<i2": 0x02, "<i4": 0x04, "<f4": 0x14}
 _BYTE, _SHORT = 0x01, 0x02
 _LONGEST_FIELD = 8192  # bytes; a trace's data has a signed 16-bit length
 
 
-_TYPES |= {"DOUBLE": "<f8", "BOOL": "u1"}
 _BLOCK_BYTES = 16
 
 

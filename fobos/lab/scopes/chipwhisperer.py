@@ -16,6 +16,7 @@ from fobos.lab.scopes.driver import poll
 from fobos.lab.scopes.panel import SLACK
 from fobos.lab.scopes.settings import AnyScopeSettings
 from fobos.lab.target import TargetBoard, TargetSettings
+from fobos.store.info import ROUNDING
 from fobos.util.units import Decibels
 
 
@@ -42,7 +43,6 @@ _LITE_POINTS = 24_400
 _MOST_SEGMENTS = 1024  # for which a Husky keeps trigger times
 _REARM_SAMPLES = 64
 _LIBRARY_WAIT_S = 0.2
-_ROUNDING = 1e-6  # of a sample
 
 
 class ChipWhispererSettings(AnyScopeSettings):
@@ -106,8 +106,8 @@ class _ChipWhisperer:
 
     def configure(self, start_s: float, length_s: float, segments: int) -> Setup:
         scope, rate = self._scope, self.sample_rate_hz
-        before = math.ceil(max(-start_s, 0) * rate - _ROUNDING)
-        after = math.ceil(max(start_s + length_s, 0) * rate - _ROUNDING) + 2
+        before = math.ceil(max(-start_s, 0) * rate - ROUNDING)
+        after = math.ceil(max(start_s + length_s, 0) * rate - ROUNDING) + 2
         self._before = before and max(before, _PRESAMPLES.start)
         self._points = max(_WORD * math.ceil((self._before + after) / _WORD), _FEWEST_POINTS)
         with newae.explained():
