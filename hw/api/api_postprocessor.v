@@ -60,7 +60,7 @@ module api_postprocessor #(
       .next_i(begins_data || before_check_q || sends || tag_ready_o), .mask_o(mask), .final_o(final_word)
   );
 
-  masked_is_zero #(.SHARES(SHARES), .W(W), .MASKS(MASKS)) tag_check (
+  masked_is_zero #(.SHARES(SHARES), .W(W), .MASKS(MASKS), .ONE_WORD(8 * TAG_BYTES <= W)) tag_check (
       .clk(clk), .rst(rst),
       .word_i((word ^ tag_i) & {SHARES{mask & {W{verify_q}}}}), .last_i(final_word),
       .valid_i(checking_o && tag_valid_i), .ready_o(tag_ready_o), .is_zero_o(tags_equal),

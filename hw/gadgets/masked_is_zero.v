@@ -5,9 +5,10 @@
 // ready_o is a register, and rises for the last word only once is_zero_o is valid.
 // Needs: a word steady until it is taken. W is a power of two, from 4 to 128.
 module masked_is_zero #(
-    parameter SHARES = 2,
-    parameter W      = 32,
-    parameter MASKS  = 3
+    parameter SHARES   = 2,
+    parameter W        = 32,
+    parameter MASKS    = 3,
+    parameter ONE_WORD = 0   // if every stream has one word; that leaves no unused path for shares
 ) (
     input  wire                clk,
     input  wire                rst,
@@ -32,6 +33,7 @@ module masked_is_zero #(
   wire landed;
   wire finished = step && landed && last_fold;
   wire [SHARES*W-1:0] even, odd, product;
+  wire [SHARES*W-1:0] so_far = ONE_WORD ? ONES : clear_q;
   wire [SHARES-1:0] answer, answer_q;
 
   genvar s, i;
@@ -47,7 +49,7 @@ module masked_is_zero #(
 
   masked_and #(.SHARES(SHARES), .W(W), .MASKS(MASKS)) gadget (
       .clk(clk), .rst(rst), .en_i(step), .rnd_i(rdi_data),
-      .a_i(folding ? even : clear_q), .b_i(folding ? odd : word_i ^ ONES),
+      .a_i(folding ? even : so_far), .b_i(folding ? odd : word_i ^ ONES),
       .label_i(!waiting_q), .product_o(product), .label_o(landed)
   );
 
