@@ -10,11 +10,12 @@ from pydantic import PositiveInt
 
 from fobos.api.arguments import checked
 from fobos.capture.lab.wrappers import wrapper_of
-from fobos.dut.check import Check, ConditionName, check_cases, write_vcd
+from fobos.dut.check import Check, ConditionName, check_cases
 from fobos.dut.cost import Cost, measure_cost, settle_placements
 from fobos.dut.description import load_core
 from fobos.dut.interfaces import IdleDesignError
 from fobos.dut.interfaces.lwc.discovery import draft_core
+from fobos.dut.waveform import write_vcd
 from fobos.errors import InputError
 from fobos.fpga.boards import Board, LinkKind, Role, load_board
 from fobos.fpga.design import Device, Settings, controller_design, dut_design

@@ -12,6 +12,8 @@ from fobos.util.paths import named_file
 ALL_BUSES = "all"
 """In `stalls`, each bus that has no entry of its own."""
 LONGEST_STALL = 1000
+SHORT_WAITS = [1, 1, 2]
+"""Of a bus's words in turn: a prime number of them, so as not to keep step with a block."""
 LONG_WAIT = 5
 """In cycles, before it grows until the design stands still."""
 HELD_WORDS = "held-words"

@@ -8,12 +8,11 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import jinja2
 from pydantic import Field
 
 from fobos.errors import InputError
 from fobos.fpga.boards import BOARDS, Board, Direction, LinkKind, Port, Role
-from fobos.fpga.gateware import RdiSource, controller_sources, stored
+from fobos.fpga.gateware import RdiSource, controller_sources, render_template, stored
 from fobos.hdl.design import Hdl
 from fobos.util.files import Record
 
@@ -161,12 +160,9 @@ def _check_baud(board: Board, baud: int) -> None:
 
 
 def render(template: str, **values: Any) -> str:
-    text = (BOARDS / f"{template}.jinja").read_text(encoding="utf-8")
-    loaded: jinja2.Template = jinja2.Template(
-        text, trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
-    )
-    return loaded.render(
-        values,
+    return render_template(
+        BOARDS / template,
+        **values,
         controller_out_ns=_CONTROLLER_OUT_NS,
         controller_in_ns=_CONTROLLER_IN_NS,
         to_dut_ns=_TO_DUT_NS,

@@ -112,7 +112,12 @@ def instantiated(core: Hdl) -> str:
 
 def render_wrapper(template: str, **values: Any) -> str:
     """Fills in a template of hw/wrapper."""
-    text = (_HW / "wrapper" / f"{template}.jinja").read_text(encoding="utf-8")
+    return render_template(_HW / "wrapper" / template, **values)
+
+
+def render_template(path: Path, /, **values: Any) -> str:
+    """Fills in the template that has that path, with .jinja added."""
+    text = Path(f"{path}.jinja").read_text(encoding="utf-8")
     loaded: jinja2.Template = jinja2.Template(
         text, trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
     )

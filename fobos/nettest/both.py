@@ -10,8 +10,8 @@ import numpy as np
 
 from fobos.analysis.verdict import Result, worst
 from fobos.dut.campaign import Campaign
-from fobos.dut.check import write_vcd
 from fobos.dut.recipe import HELD_WORDS
+from fobos.dut.waveform import write_vcd
 from fobos.hdl.cones import ProbingModel
 from fobos.nettest.locate import find_leaks
 from fobos.nettest.probing.findings.result import ProbeFindings, joined_probing, probe_leaks
@@ -135,12 +135,16 @@ def _run(
 
 
 def _with_retest(first: _Test, retest: _Test) -> _Test:
-    """Its leaks and blockers count too. All else stays that of the first test."""
+    """All that it holds against a pass counts too. The rest stays that of the first test."""
+    # Waivers turn the first test's leakage into a pass, which must not swallow a doubt of this one.
+    is_settled = retest.is_exhaustive and (retest.verdict == "no-leakage" or bool(retest.leaks))
     return replace(
         first,
         verdict=worst([first.verdict, retest.verdict]),
         leaks=first.leaks + retest.leaks,
         blockers=first.blockers + retest.blockers,
+        timing=retest.timing if first.timing.verdict == "no-leakage" else first.timing,
+        is_exhaustive=first.is_exhaustive and is_settled,
     )
 
 

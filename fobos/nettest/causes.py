@@ -5,12 +5,19 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.hdl.netlist import Netlist, Nets
+from fobos.hdl.netlist import Netlist, Nets, Storage
 from fobos.util.jit import kernel
 
 Flags = NDArray[np.bool_]
 
 NEVER = np.iinfo(np.int32).max
+
+
+def flip_flop_pins(storage: Storage) -> Nets:
+    """A row for each: its data and, unless the design is plain, its clock, load and load value."""
+    if len(storage.controls):
+        return np.column_stack([storage.data, storage.controls[:, ::2]])
+    return storage.data[:, None]
 
 
 class Tracer:
@@ -26,10 +33,7 @@ class Tracer:
         storage, nets = netlist.storage, netlist.net_count
         self._stored = slice(storage.first_net, storage.first_net + len(storage.data))
         self._read = slice(self._stored.stop, netlist.first_gate)
-        self._pins = storage.data[:, None]
-        """For each flip-flop, the nets that it depends on."""
-        if storage.clock >= 0:
-            self._pins = np.column_stack([storage.data, storage.controls[:, ::2]])
+        self._pins = flip_flop_pins(storage)
         self._handshakes, self._inner = timing_nets, netlist.inner
         self._leaked = np.zeros(nets, np.bool_)
         self._value_leaked = np.zeros(nets, np.bool_)

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from fobos.analysis.verdict import DETECTION_RATE
 from fobos.nettest.scan import NetScan
 from fobos.sim.circuit import Circuit, net_toggles
 from fobos.sim.driver import Harness, step
@@ -34,7 +35,6 @@ _UNCOUNTED = -1
 
 _POOLED_TESTS = 3  # the value, its change, and the toggles under all delay assignments
 _TAIL_FACTOR = 3.18
-_DETECTION_RATE = 0.95
 
 
 @kernel
@@ -242,4 +242,4 @@ def threshold(wanted_p_value: float, tests: int) -> float:
 
 def smallest_effect(limit: float, traces: int) -> float:
     """The difference of means, in standard deviations, that 95 % of runs would score above it."""
-    return 2 * (limit + float(special.ndtri(_DETECTION_RATE))) / math.sqrt(traces)
+    return 2 * (limit + float(special.ndtri(DETECTION_RATE))) / math.sqrt(traces)

@@ -14,6 +14,7 @@ from fobos.nettest.net_counts import Floats
 from fobos.nettest.scan import NetScan
 from fobos.store.info import CampaignInfo
 
+ONE_CLASS = "The recipe has only one class. Choose one with a fixed class."
 TIMING_TESTS = 2  # the mean and the spread of the busy cycles
 _MIN_TRACES = 400  # a class: with fewer, one delay assignment could miss even one unmasked bit
 
@@ -51,7 +52,7 @@ class NetFindings(Result):
     was_repeated: bool = False
     """Whether a first, unclear result was replaced by one of more traces."""
     is_exhaustive: bool = True
-    """It never stops early."""
+    """It never stops early, but its retest behind a waiver may be unclear."""
 
     @property
     def constant_nets(self) -> int:
@@ -62,14 +63,11 @@ class NetFindings(Result):
     def leaking_nets(self) -> int:
         return int(self.is_leaking.sum())
 
-    @property
-    def scope(self) -> list[str]:
-        """Its `limits`, under the name that they have in `--json`."""
-        return self.limits
-
 
 @dataclass(frozen=True)
 class Judge:
+    """Turns a scan that has run to its end into the result of the per-net test."""
+
     scan: NetScan[net_counts.NetCounts]
     campaign: CampaignInfo
     tests: int
@@ -135,7 +133,7 @@ class Judge:
     def _blockers(self) -> list[str]:
         blockers = []
         if not self.campaign.differing_fields:
-            blockers.append("The recipe has only one class. Choose one with a fixed class.")
+            blockers.append(ONE_CLASS)
         elif min(self.scan.counts) < _MIN_TRACES:
             blockers.append(f"A pass needs {_MIN_TRACES} traces in each class. Test more traces.")
         elif not self.ever_varies.any():

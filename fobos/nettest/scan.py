@@ -21,12 +21,11 @@ from numpy.typing import NDArray
 
 from fobos.dut.campaign import Campaign
 from fobos.dut.interfaces import Vectors
-from fobos.errors import CoreError
 from fobos.sim import driver
 from fobos.sim.circuit import Circuit, DelayModel, net_delays, power_up, restore, watch
 from fobos.sim.driver import Harness
 from fobos.sim.lanes import LANES, Planes, from_planes, to_planes
-from fobos.sim.simulator import Simulator, read_response
+from fobos.sim.simulator import Simulator, read_response, settling
 from fobos.util.outputs import temporary_folder
 from fobos.util.parallel import cluster_threads, in_batches, map_on_threads, spread, thread_count
 from fobos.util.progress import progress
@@ -167,10 +166,8 @@ class WindowJob(Generic[WindowSums]):
                 self._finish(batch(), circuit, harness) if is_last else "",
             )
 
-        try:
+        with settling(self.campaign.core.name):
             return sums, map_on_threads(run_block, range(len(task.blocks)))
-        except RuntimeError as error:
-            raise CoreError(f"{self.campaign.core.name}: {error}") from None
 
     def start(self, vectors: Vectors, delay_seed: int) -> tuple[Circuit, Snapshot]:
         campaign, traces = self.campaign, vectors.traces

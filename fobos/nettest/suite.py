@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol, Self
 
-from fobos.analysis.verdict import Peak, Result, TimingVerdict, Verdict, worst
+from fobos.analysis.verdict import Peak, Result, TimingVerdict, Verdict, without_pass, worst
 from fobos.dut.campaign import Campaign
 from fobos.dut.description import Dut
 from fobos.dut.interfaces import IdleDesignError, Programmed
@@ -182,7 +182,7 @@ def run_suite(
         if isinstance(why, Obstacle)
     ]
     verdict = worst([row.verdict for row in rows if row.verdict])
-    verdict = worst([verdict, "inconclusive"]) if obstacles else verdict
+    verdict = without_pass(verdict) if obstacles else verdict
     leaks = _of_all_scenarios(runs)
     unwaived = [leak for leak in leaks if not leak.waiver]
     deciding = _deciding(runs, unwaived)

@@ -178,7 +178,7 @@ _define_operator(operator.invert, "not_", 1)
 
 
 def subroutine(function: Function) -> Function:
-    """For what only kernels of this package call, and what allocates nothing.
+    """For what only kernels call, and what allocates nothing.
 
     Unlike a kernel it gets no entry from Python, which takes seconds to compile for a tuple of
     dozens of arrays, and it does not count references to them.

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from fobos.hdl.netlist import Netlist
 from fobos.sim import driver
-from fobos.sim.circuit import Circuit, restore, without_events
+from fobos.sim.circuit import Circuit, restore
 from fobos.sim.driver import ABSENT, RANDOM, Harness
 from fobos.sim.lanes import Planes, any_lane, load, store
-from fobos.sim.simulator import FOREVER, Simulator, Stimulus
+from fobos.sim.simulator import FOREVER, Simulator, Stimulus, start_settled
 from fobos.util.jit import kernel
 
 _LONGEST_STARVING = 12  # cycles by which a random word's wait may grow
@@ -29,10 +29,7 @@ Flags = NDArray[np.bool_]
 
 def _started(netlist: Netlist, stimulus: Stimulus) -> tuple[Circuit, Harness]:
     """After the reset. The random ports carry zero, so logic that only follows them is still."""
-    circuit, harness = Simulator("", netlist, "settled").prepare(replace(stimulus, masks=False))
-    circuit = without_events(circuit)
-    driver.reset(circuit, harness)
-    return circuit, harness
+    return start_settled(netlist, replace(stimulus, masks=False))
 
 
 def _stored(netlist: Netlist, circuit: Circuit) -> NDArray[np.uint64]:

@@ -4,7 +4,8 @@ A stimulus says what happens at the ports, by their nets. Bit j of byte i of a w
 8i + j of its port. An input that nothing drives stays at zero.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -180,10 +181,8 @@ class Simulator:
         if not cycles:  # nobody asks for toggles
             circuit = without_events(circuit)
         toggles = np.empty((stimulus.traces, cycles), count_type)
-        try:
+        with settling(self.name):
             self._record(circuit, harness, stimulus.lanes, toggles)
-        except RuntimeError as error:
-            raise CoreError(f"{self.name}: {error}") from None
         return read_response(stimulus, circuit, harness, toggles)
 
     def prepare(self, stimulus: Stimulus, cycles: int = 0) -> tuple[Circuit, Harness]:
@@ -209,6 +208,23 @@ class Simulator:
                 )
             toggles[:, first:stop] = counts
         driver.run(circuit, harness, cycles, cycles, True)
+
+
+def start_settled(netlist: Netlist, stimulus: Stimulus) -> tuple[Circuit, Harness]:
+    """A simulation of settled values alone, just after its reset, for `driver.step`."""
+    circuit, harness = Simulator("", netlist, "settled").prepare(stimulus)
+    circuit = without_events(circuit)
+    driver.reset(circuit, harness)
+    return circuit, harness
+
+
+@contextmanager
+def settling(name: str) -> Iterator[None]:
+    """Raises CoreError where a kernel finds that the design of that name never settles."""
+    try:
+        yield
+    except RuntimeError as error:
+        raise CoreError(f"{name}: {error}") from None
 
 
 def read_response(

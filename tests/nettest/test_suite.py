@@ -7,6 +7,7 @@ import pytest
 from pydantic import TypeAdapter
 
 import fobos
+from fobos.analysis.verdict import TimingVerdict
 from fobos.dut.campaign import Campaign
 from fobos.dut.description import load_core
 from fobos.dut.recipe import load_recipe
@@ -132,6 +133,26 @@ def test_waivers_give_no_pass_while_anything_is_unexamined(design, monkeypatch):
     found = fobos.probe(design(NONCE, WAIVER), seed=1)
     assert (found.verdict, found.leaks) == ("inconclusive", [])
     assert "not every probe and leak was examined" in found.blockers[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict"),
+    [
+        ({"verdict": "inconclusive"}, "inconclusive"),
+        ({"is_exhaustive": False}, "inconclusive"),
+        ({"verdict": "leakage", "timing": TimingVerdict("leakage", (3, 4))}, "leakage"),
+    ],
+)
+def test_a_waiver_gives_no_pass_unless_its_retest_does(design, monkeypatch, change, verdict):
+    probe_leaks = both.probe_leaks
+
+    def changed_in_the_retest(campaign, *more):
+        found = probe_leaks(campaign, *more)
+        return replace(found, **change) if campaign.core.public else found
+
+    monkeypatch.setattr(both, "probe_leaks", changed_in_the_retest)
+    found = fobos.probe(design(NONCE, WAIVER), 2000, recipe="default", seed=1)
+    assert (found.verdict, found.leaks) == (verdict, []) and found.reasons
 
 
 def test_a_wrong_answer_in_one_scenario_is_no_pass(design, monkeypatch):

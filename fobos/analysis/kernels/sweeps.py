@@ -52,12 +52,12 @@ class ColumnKernel:
         self,
         step: KernelStep,
         traces: DTypeLike,
-        inputs: list[DTypeLike],
+        givens: list[DTypeLike],
         totals: list[DTypeLike],
         width: int,
     ) -> None:
-        self._kinds = [np.dtype(kind) for kind in (traces, *inputs, *totals)]
-        module = _Emitter(step, self._kinds, len(inputs)).module(width)
+        self._kinds = [np.dtype(kind) for kind in (traces, *givens, *totals)]
+        module = _Emitter(step, self._kinds, len(givens)).module(width)
         self._engine = _compiled(module)  # it owns the machine code
         arguments = [ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64]
         arguments += [ctypes.c_void_p] * (len(self._kinds) - 1)
@@ -84,8 +84,8 @@ class ColumnKernel:
 class _Emitter:
     """Of sweep(addresses of the traces, their number, samples, *givens, *totals)."""
 
-    def __init__(self, step: KernelStep, kinds: list[np.dtype[Any]], inputs: int) -> None:
-        self._step, self._kinds, self._givens = step, kinds, inputs
+    def __init__(self, step: KernelStep, kinds: list[np.dtype[Any]], givens: int) -> None:
+        self._step, self._kinds, self._givens = step, kinds, givens
         self._module = ir.Module()
         signature = ir.FunctionType(
             ir.VoidType(), [_ADDRESS, _INDEX, _INDEX] + [_ADDRESS] * (len(kinds) - 1)
@@ -122,12 +122,12 @@ class _Emitter:
             return place, builder.load(place, align=1, typ=ir.VectorType(_lane_type(kind), width))
 
         places, vectors = zip(*map(read, self._vectors, self._kinds[1:]), strict=True)
-        inputs, totals = list(vectors[: self._givens]), list(vectors[self._givens :])
+        givens, totals = list(vectors[: self._givens]), list(vectors[self._givens :])
         for trace in traces:
             place, value = read(trace, self._kinds[0])
             ahead = builder.gep(place, [_INDEX(_AHEAD)], source_etype=ir.IntType(8))
             builder.call(self._prefetch, [ahead, _OPTION(0), _OPTION(3), _OPTION(1)])  # to read
-            totals = self._step(builder, value, inputs, totals)
+            totals = self._step(builder, value, givens, totals)
         for place, total in zip(places[self._givens :], totals, strict=True):
             builder.store(total, place, align=1)
 

@@ -19,7 +19,7 @@ _GATHERED = 1 << 14  # labels
 _RARE = 1e-4  # the p-value at one scale below which the order is not random
 _RARE_Z = 4
 _PIECES = 8  # of each class, whose means show its drift
-_FEWEST_SAMPLES = 16  # fewer cannot show what is common to a trace
+_FEWEST_FITTED = 16  # samples; fewer cannot show what is common to a trace
 _DRIFT_MARGIN = 16  # a class's drift, as a variance, may go on so much further into the other
 
 
@@ -202,7 +202,7 @@ def beyond_drift(
             seen[label] += len(own)
         for index in np.unique(place):
             pieces[index].update(traces[place == index], labels[place == index])
-    if min(min(piece.counts) for piece in pieces) < 2 or traces.shape[1] < _FEWEST_SAMPLES:
+    if min(min(piece.counts) for piece in pieces) < 2 or traces.shape[1] < _FEWEST_FITTED:
         return np.zeros(traces.shape[1])
 
     results = [piece.result() for piece in pieces]

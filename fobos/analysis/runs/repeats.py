@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -179,8 +179,5 @@ def _shared_rows(run: Run, other: Run) -> tuple[NDArray[np.intp], NDArray[np.int
 def _same_rows(run: Run, other: Run) -> bool:
     """Two choices from one recording can overlap without sharing traces in a row."""
     ours, theirs = _shared_rows(run, other)
-    return bool(ours.size) and _equal(run, other, zip(ours, theirs, strict=True))
-
-
-def _equal(run: Run, other: Run, rows: Iterable[tuple[int, int]]) -> bool:
-    return all(np.array_equal(run.traces[ours], other.traces[theirs]) for ours, theirs in rows)
+    pairs = zip(ours, theirs, strict=True)
+    return bool(ours.size) and all(np.array_equal(run.traces[a], other.traces[b]) for a, b in pairs)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.hdl.netlist import AND, FIRST_INPUT, MUX, ONE, OR, Netlist, Nets
+from fobos.nettest.causes import flip_flop_pins
 from fobos.nettest.coverage.usage import HIGH, LOW, NEVER, Flags, Usage, ends_of_paths
 from fobos.util.jit import kernel
 
@@ -37,6 +38,7 @@ class Unused:
         storage, first_gate, varied = netlist.storage, netlist.first_gate, usage.varied
         self._ends = ends_of_paths(netlist)
         self._stored = storage.first_net + np.arange(len(storage.data))
+        self._storage_pins = flip_flop_pins(storage)
         kinds, self._pins = netlist.gates[:, :1], netlist.gates[:, 1:]
         opened = usage.opened < NEVER
 
@@ -76,7 +78,7 @@ class Unused:
     def controls(self) -> Nets:
         """The nets through which the control acts on shares."""
         sides = self._sides[self._is_leg & self.reached[self._pins]]
-        clocks_and_loads = self._storage_pins()[self.reached[self._stored], 1:3].ravel()
+        clocks_and_loads = self._storage_pins[self.reached[self._stored], 1:3].ravel()
         chosen = self._pins[self.reached[self._pins[:, 2]], :2].ravel()  # as from a table
         nets = np.unique(
             np.concatenate([sides, clocks_and_loads, chosen, self._netlist.storage.pins])
@@ -90,14 +92,14 @@ class Unused:
         flags[[leg.gate for legs in self.legs.values() for leg in legs]] = True
         everywhere = np.ones(self._pins.shape, np.bool_)
         _spread(self._pins, everywhere, flags)
-        flags[self._stored] = flags[self._storage_pins()].any(axis=1)
+        flags[self._stored] = flags[self._storage_pins].any(axis=1)
         flags[self.registers] = True
         _spread(self._pins, everywhere, flags)
         return self._ends[flags[self._ends] & self.reached[self._ends]]
 
     def ends_behind(self, opening: Opening) -> list[Nets]:
         """The ends of paths that it has a say in, by how many registers of shares lie between."""
-        flags, pins = np.zeros(self._netlist.net_count, np.bool_), self._storage_pins()
+        flags, pins = np.zeros(self._netlist.net_count, np.bool_), self._storage_pins
         flags[[net for net, _ in opening]] = True
         everywhere, is_control = np.ones(self._pins.shape, np.bool_), ~self.reached[self._stored]
         storage = self._netlist.storage
@@ -122,22 +124,16 @@ class Unused:
         gates = self._netlist.first_gate + np.flatnonzero((self._pins == net).any(axis=1))
         readers = [
             *gates.tolist(),
-            *self._stored[(self._storage_pins() == net).any(axis=1)].tolist(),
+            *self._stored[(self._storage_pins == net).any(axis=1)].tolist(),
         ]
         return max(readers, key=self.reached.__getitem__, default=None)
-
-    def _storage_pins(self) -> Nets:
-        storage = self._netlist.storage
-        if len(storage.controls):
-            return np.column_stack([storage.data, storage.controls[:, ::2]])
-        return storage.data[:, None]
 
     def _reach(self, opened: Flags) -> Flags:
         netlist, varied, is_stuck = self._netlist, self._usage.varied, self._usage.is_stuck
         storage, reached, count = netlist.storage, varied.copy(), -1
         # Where a varying signal was let through and nothing came of it, nothing more will.
         passes = ~(varied[self._pins] & opened)
-        sources = self._storage_pins()[:, ::3]  # the data, and the value of a load
+        sources = self._storage_pins[:, ::3]  # the data, and the value of a load
         while count < (count := int(reached.sum())):
             _spread(self._pins, passes, reached)
             reached[self._stored] |= reached[sources].any(axis=1) & is_stuck[self._stored]
@@ -150,8 +146,8 @@ class Unused:
         netlist, varied = self._netlist, self._usage.varied
         fills = np.zeros(netlist.net_count, np.bool_)
         fills[self._ends] = varied[self._ends]
-        fills[self._storage_pins()[:, ::3]] = False
-        fills[self._storage_pins()[varied[self._stored], ::3]] = True
+        fills[self._storage_pins[:, ::3]] = False
+        fills[self._storage_pins[varied[self._stored], ::3]] = True
         # Fewest legs, and where there is a choice, to an end that takes shares.
         cost = np.full(netlist.net_count, NEVER, np.int64)
         cost[self._ends] = np.where(fills[self._ends], 0, netlist.net_count)
@@ -179,7 +175,7 @@ class Unused:
     def _steers_shares(self) -> Flags:
         """The controls, and all that they depend on short of what varies."""
         netlist, varied = self._netlist, self._usage.varied
-        flags, pins = np.zeros(netlist.net_count, np.bool_), self._storage_pins()
+        flags, pins = np.zeros(netlist.net_count, np.bool_), self._storage_pins
         pending = self.controls.tolist()
         while pending:
             if flags[net := pending.pop()] or varied[net]:

@@ -14,10 +14,8 @@ from fobos.nettest.coverage.statements import gaps_by_statement
 from fobos.nettest.coverage.trials import AT_LENGTH, BRIEFLY, Trials, choose_starts
 from fobos.nettest.coverage.usage import Usage, usage_of
 from fobos.nettest.source_map import SourceMap
-from fobos.sim import driver
-from fobos.sim.circuit import without_events
 from fobos.sim.lanes import LANES
-from fobos.sim.simulator import Simulator
+from fobos.sim.simulator import start_settled
 from fobos.util.parallel import map_on_threads
 from fobos.util.progress import progress
 
@@ -112,8 +110,7 @@ def _state_after_reset(campaign: Campaign) -> dict[int, int]:
     """The level of each flip-flop that does not depend on how it powered up."""
     netlist = campaign.netlist
     stimulus = replace(campaign.reseeded(0).stimulus(range(LANES)), scrambled=True)
-    circuit, harness = Simulator(campaign.core.name, netlist, "settled").prepare(stimulus)
-    driver.reset(without_events(circuit), harness)
+    circuit, _ = start_settled(netlist, stimulus)
     planes = circuit.values[: netlist.first_gate]
     return {
         net: level

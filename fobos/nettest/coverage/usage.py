@@ -11,13 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fobos.dut.campaign import Campaign
-from fobos.errors import CoreError
 from fobos.hdl.netlist import AND, MUX, OR, Netlist, Nets
 from fobos.sim import driver
-from fobos.sim.circuit import Circuit, without_events
+from fobos.sim.circuit import Circuit
 from fobos.sim.driver import Harness
 from fobos.sim.lanes import LANES, Planes, add_ones, every_lane, load, sum_of_words
-from fobos.sim.simulator import Simulator
+from fobos.sim.simulator import settling, start_settled
 from fobos.util.jit import kernel
 
 Flags = NDArray[np.bool_]
@@ -71,11 +70,7 @@ def after_reset(campaign: Campaign, netlist: Netlist, block: int = 0) -> tuple[C
     own.netlist = netlist
     traces = range(block * LANES, (block + 1) * LANES)
     vectors = own.batch(traces, (np.arange(LANES) >= LANES // 2).astype(np.uint8))
-    simulator = Simulator(own.core.name, netlist, "settled")
-    circuit, harness = simulator.prepare(own.stimulus(vectors.traces, vectors))
-    circuit = without_events(circuit)
-    driver.reset(circuit, harness)
-    return circuit, harness
+    return start_settled(netlist, own.stimulus(vectors.traces, vectors))
 
 
 def usage_of(campaign: Campaign) -> Usage:
@@ -84,13 +79,11 @@ def usage_of(campaign: Campaign) -> Usage:
     shapes = (netlist.net_count, 3), (len(netlist.gates), 3), (len(netlist.gates), 3)
     usage = Usage(*(np.full(shape, NEVER, np.int32) for shape in shapes))
     ends, (circuit, harness) = ends_of_paths(netlist), after_reset(campaign, netlist)
-    try:
+    with settling(campaign.core.name):
         for cycle in range(cycles):
             driver.step(circuit, harness, cycle)
             for values in filter(len, (circuit.halfway, circuit.values)):
                 _note(netlist.gates, ends, values, cycle, *vars(usage).values())
-    except RuntimeError as error:
-        raise CoreError(f"{campaign.core.name}: {error}") from None
     return usage
 
 

@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 
 from fobos.analysis.verdict import LEAK_P, Peak, TimingVerdict, Verdict, decide
 from fobos.dut.campaign import Campaign
-from fobos.dut.interfaces import Programmed
 from fobos.errors import InputError
 from fobos.nettest.probing import control, schedule, statistic
 from fobos.nettest.probing.kernels.statistics import TABLE, VALUE
@@ -27,7 +26,7 @@ from fobos.nettest.probing.outcome import (
     ProbingOutcome,
     ProbingSettings,
 )
-from fobos.nettest.probing.overwrites import simulated_overwrites
+from fobos.nettest.probing.overwrites import examine_overwrites
 from fobos.nettest.probing.plan import Probes, planner_for, windows_for
 from fobos.nettest.probing.proving import Proven, Prover
 from fobos.nettest.probing.recording import FEWEST_SIMULATIONS, bytes_per_trace
@@ -36,6 +35,7 @@ from fobos.nettest.probing.screening import CycleTask, Screen, Size, Task, group
 from fobos.nettest.probing.sets import net_of, step_of
 from fobos.nettest.probing.statistic import PLAIN_SCORE, SUSPECT_SCORE
 from fobos.nettest.probing.tally import Checkpoint, Position, Scored, Tally
+from fobos.nettest.result import ONE_CLASS
 from fobos.util.parallel import spread
 from fobos.util.progress import progress
 
@@ -107,7 +107,7 @@ class _Test:
     def run(self) -> ProbingOutcome:
         settings, record, order = self.settings, self.record, 0
         if not self.campaign.differing_fields:
-            record.blockers.append("The recipe has only one class. Choose one with a fixed class.")
+            record.blockers.append(ONE_CLASS)
         for order in range(settings.order if settings.exhaustive else 1, settings.order + 1):
             self._test_order(order)
             if record.has_leak:
@@ -130,22 +130,6 @@ class _Test:
         size, room = Size(FEWEST_SIMULATIONS), group_bytes(self.cycles.stop) - taken_bytes
         return Screen(campaign, self.planner, self.trace_bytes, size, room)
 
-    def _test_memories(self, prover: Prover | None) -> None:
-        """A cell is no net, so it is probed through its data pin, and only as a single probe."""
-        proven, count = prover.overwrites(self.cycles) if prover else (Proven(), None)
-        self._note_proofs(proven)
-        left = None if count is None else Probes.joined(proven.unions)
-        # One block of traces misses a rare address. A program's coverage rules that out.
-        if count is None and (not prover or isinstance(self.campaign.interface, Programmed)):
-            left = simulated_overwrites(self.campaign, self.planner.steps, self.cycles)
-            count = left and left.sets.total
-        self.overwrites = left if left and left.sets.total else None
-        if count is None or (count and self.settings.order > 1):
-            self.record.blockers.append(
-                "One share may overwrite another in a `block_ram`, and no test rules that out. "
-                "Write the memory as an array of registers, whose cells are all probed."
-            )
-
     def _prove(self, order: int) -> Proven | None:
         settings, prover = self.settings, None
         if settings.proofs and not settings.exhaustive:
@@ -154,7 +138,11 @@ class _Test:
             prover = Prover(self.campaign, self.planner, self.cycles, *limits)
         has_memories = len(self.campaign.netlist.storage.memories) > 0
         if has_memories and "transition" in settings.model and (order == 1 or not prover):
-            self._test_memories(prover)
+            proven, self.overwrites, blockers = examine_overwrites(
+                self.campaign, prover, self.planner.steps, self.cycles, settings.order
+            )
+            self._note_proofs(proven)
+            self.record.blockers += blockers
         if prover and order > 1:
             return prover.unions(
                 windows_for(self.cycles, self.distance), order, settings.stop_early

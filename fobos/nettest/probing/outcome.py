@@ -111,7 +111,7 @@ class LeakingSets(NamedTuple):
     scores: Floats
     """-log10 of the p-value on fresh simulations; infinite for a proof."""
     tests: Indices
-    """An index into statistic.TESTS, or BY_PROOF."""
+    """The one that showed it, such as kernels.statistics.TABLE, or else BY_PROOF."""
     simulations: Indices
     """The fresh ones that confirmed it."""
 

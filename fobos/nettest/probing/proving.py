@@ -16,7 +16,6 @@ from fobos.nettest.probing.exact import LEAKS, PROVED, UNDECIDED, Proofs, prove,
 from fobos.nettest.probing.exact.graph import AND
 from fobos.nettest.probing.kernels.reducing import UNCOVERED
 from fobos.nettest.probing.narrowing import Narrower
-from fobos.nettest.probing.overwrites import as_probes
 from fobos.nettest.probing.plan import TYPICAL_LIMITS, Combinations, Planner, Probes, View, cover_of
 from fobos.nettest.probing.sets import Indices, Sets, net_of, step_of
 from fobos.util.parallel import in_batches, map_on_threads, thread_count
@@ -73,20 +72,19 @@ class Prover:
         self._planner, self._label = planner, f"Proving {campaign.core.name}"
         self._total_effort, self._simulations = effort, simulations
         self._credit: float = effort
-        self._unrolling = unroll(campaign, planner.cones, planner.nets, cycles.stop)
-        self._narrower = Narrower(self._unrolling.nodes)
-        self._cycles = range(
-            cycles.start, min(cycles.stop, self._unrolling.horizon // planner.steps)
-        )
+        self.unrolling = unroll(campaign, planner.cones, planner.nets, cycles.stop)
+        self._narrower = Narrower(self.unrolling.nodes)
+        self.cycles = range(cycles.start, min(cycles.stop, self.unrolling.horizon // planner.steps))
+        """Those of the given ones whose expressions are known."""
 
     def singles(self, stop_early: bool) -> Proven:
         """Tries each probe, for as many cycles as there is room for what it leaves."""
         planner, proven = self._planner, Proven()
-        with progress(f"{self._label} at order 1, by cycles", len(self._cycles)) as reached:
-            for window in in_batches(self._cycles, max(_WINDOW_ENTRIES // planner.entries, 1)):
+        with progress(f"{self._label} at order 1, by cycles", len(self.cycles)) as reached:
+            for window in in_batches(self.cycles, max(_WINDOW_ENTRIES // planner.entries, 1)):
                 literals, identities = self._expressions(window)
                 views = planner.views(window, identities, literals, {})
-                count = sum(view.sets.total for view in views) * len(self._cycles) // len(window)
+                count = sum(view.sets.total for view in views) * len(self.cycles) // len(window)
                 for index, view in enumerate(views):
                     own = (planner.identities_in(rows, index) for rows in (literals, identities))
                     self._try_cycle(proven, window[index], view, self._effort(count), *own)
@@ -124,24 +122,17 @@ class Prover:
             view = left.take(outcome == UNDECIDED)
         proven.views[cycle] = view
 
-    def overwrites(self, cycles: range) -> tuple[Proven, int | None]:
-        """Tries the transitions of the memories' cells, each as a probe on the data that it takes.
-
-        Those that stay undecided are its `unions`. Also gives their number in all, or None unless
-        the expressions show that all traces write to the same cells in those cycles.
-        """
-        every = as_probes(self._unrolling.overwrites, self._planner.steps, cycles)
-        literals = self._unrolling.literals(net_of(every.sets.members), step_of(every.sets.members))
-        total = every.sets.total
-        outcome = prove(self._unrolling, every.sets.starts, literals, self._effort(total)).outcome
-        leaks, left = every.take(outcome == LEAKS), every.take(outcome == UNDECIDED)
-        proven = Proven(int((outcome == PROVED).sum()), [leaks], unions=[left])
-        is_testable = (step_of(left.sets.members) >= 0).all()  # no simulation records the reset
-        return proven, total if is_testable and cycles == self._cycles else None
+    def given(self, sets: Probes) -> Proven:
+        """Tries those sets of signals. The ones that stay undecided are its `unions`."""
+        starts, signals = sets.sets
+        literals = self.unrolling.literals(net_of(signals), step_of(signals))
+        outcome = prove(self.unrolling, starts, literals, self._effort(sets.sets.total)).outcome
+        leaks, left = sets.take(outcome == LEAKS), sets.take(outcome == UNDECIDED)
+        return Proven(int((outcome == PROVED).sum()), [leaks], unions=[left])
 
     def unions(self, windows: list[range], order: int, stop_early: bool) -> Proven | None:
         """Tries the combinations in each window. None if too many are there, or are left."""
-        if windows[-1].stop > self._cycles.stop:
+        if windows[-1].stop > self.cycles.stop:
             return None
         if proved := self._prove_by_net(range(windows[0].start, windows[-1].stop), order):
             return Proven(proved)
@@ -233,8 +224,8 @@ class Prover:
         """The literal and the identity of each row."""
         rows = np.arange(1, self._planner.rows(len(window)))
         signals = self._planner.signals(rows, window)
-        literals = np.append(0, self._unrolling.literals(net_of(signals), step_of(signals)))
-        unknown = len(self._unrolling.nodes) + np.arange(len(literals))
+        literals = np.append(0, self.unrolling.literals(net_of(signals), step_of(signals)))
+        unknown = len(self.unrolling.nodes) + np.arange(len(literals))
         return literals, np.where(literals < 0, unknown, literals >> 1)
 
     def _as_signals(self, rows: Probes, window: range) -> Probes:
@@ -269,12 +260,12 @@ class Prover:
 
         That only tells a probe more, but it cuts a chain of operations into small parts.
         """
-        proofs, nodes = self._prove(sets, literals, effort), self._unrolling.nodes
+        proofs, nodes = self._prove(sets, literals, effort), self.unrolling.nodes
         if (undecided := np.flatnonzero(proofs.outcome == UNDECIDED)).size:
             starts, rows = sets.take(undecided)
             own = nodes[literals[rows] >> 1]
             operands = np.column_stack([own["left"], own["right"]])
-            operands *= np.isin(operands >> 1, list(self._unrolling.shares))
+            operands *= np.isin(operands >> 1, list(self.unrolling.shares))
             operands[own["kind"] != AND] = 0
             wider = np.column_stack([literals[rows], operands]).ravel()
             again = self._prove(Sets(3 * starts, np.arange(len(wider))), wider, effort).outcome
@@ -285,7 +276,7 @@ class Prover:
         def attempt(part: range) -> Proofs:
             starts = sets.starts[part.start : part.stop + 1]
             own = literals[sets.members[starts[0] : starts[-1]]].astype(np.int32)
-            return prove(self._unrolling, starts - starts[0], own, effort)
+            return prove(self.unrolling, starts - starts[0], own, effort)
 
         pieces = 1 if thread_count() == 1 else thread_count() * _PIECES_PER_THREAD
         parts = list(in_batches(range(sets.total), sets.total // pieces + 1)) or [range(0)]

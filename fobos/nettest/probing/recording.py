@@ -2,8 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -14,13 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 from fobos.dut.campaign import Campaign
 from fobos.dut.interfaces import Vectors
 from fobos.dut.randomness import port_key
-from fobos.errors import CoreError
 from fobos.nettest.probing import statistic
 from fobos.nettest.probing.kernels import reducing
 from fobos.nettest.probing.kernels.bits import Bits, new_bits
 from fobos.nettest.probing.sets import STEP, Indices, Sets, Signals, net_of, step_of
 from fobos.sim.blocks import NO_COUNTERS, Blocks, Counters, Taps
 from fobos.sim.lanes import LANES
+from fobos.sim.simulator import settling
 from fobos.util.parallel import in_batches, map_on_threads, thread_count
 
 UNIT = 2 * LANES
@@ -97,7 +96,7 @@ class Group:
             with adding:
                 np.add(counters.ones, own.ones, out=counters.ones)
 
-        with self._settling():
+        with settling(self.campaign.core.name):
             map_on_threads(advance, self._slices)
 
     def finish(self) -> NDArray[np.int64]:
@@ -112,16 +111,9 @@ class Group:
                 self.campaign.check(one.vectors, self.campaign.interface.outputs(response))
             return response.busy_cycles
 
-        with self._settling():
+        with settling(self.campaign.core.name):
             busy = np.concatenate(map_on_threads(finish, self._slices))
         return busy.reshape(-1, 2, LANES).swapaxes(0, 1).reshape(2, -1)
-
-    @contextmanager
-    def _settling(self) -> Iterator[None]:
-        try:
-            yield
-        except RuntimeError as error:
-            raise CoreError(f"{self.campaign.core.name}: {error}") from None
 
 
 def identities_of(bits: Bits, rows: int) -> Indices:

@@ -38,7 +38,6 @@ from fobos.nettest.probing.sets import Indices, Sets
 from fobos.sim.lanes import LANES
 from fobos.util.parallel import map_on_threads, thread_count
 
-TESTS = "table", "value", "weight", "toggles", "span", "pairs"
 ALL_TESTS = 2**TEST_COUNT - 1
 SUSPECT_SCORE = -math.log10(P_LIMIT)
 """From here on, a set is tested again on fresh simulations."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fobos.ciphers import Bytes
-from fobos.dut.interfaces.lwc.description import BUSES, Bus, LwcCore
+from fobos.dut.interfaces.lwc.description import API_INPUTS, BUSES, Bus, LwcCore
 from fobos.dut.interfaces.lwc.protocol import Aead, Code, Hash, Kind, Message, Segment, as_messages
 from fobos.dut.interfaces.lwc.streams import pack
 from fobos.errors import CoreError
@@ -24,8 +24,7 @@ from fobos.sim.simulator import (
 
 _OPERATIONS = {Code.ENCRYPT: "an encryption", Code.DECRYPT: "a decryption", Code.HASH: "a hash"}
 _FIXED_BY_THE_CIPHER = Kind.NONCE, Kind.SECRET_NONCE, Kind.TAG, Kind.LENGTHS, Kind.AD_LENGTH
-_INPUTS = {"rst", "pdi_data", "pdi_valid", "sdi_data", "sdi_valid", "do_ready"}
-_INPUTS |= {"rdi_data", "rdi_valid"}
+_INPUTS = {*API_INPUTS, "rdi_data", "rdi_valid"}
 
 
 class LwcSimulator:

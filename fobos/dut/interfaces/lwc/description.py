@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 Bus = Literal["pdi", "sdi", "do"]
 SegmentName = Literal["lengths", "nonce", "ad", "data", "tag"]
 BUSES: tuple[Bus, ...] = ("pdi", "sdi", "do")
+API_INPUTS = "rst", "pdi_data", "pdi_valid", "sdi_data", "sdi_valid", "do_ready"
+"""Those that every core has, besides its clock."""
 
 FieldName = Literal["key", "nonce", "ad", "data", "tag"]
 MAX_TRACE_BYTES = 400_000  # of AD and data; a batch holds several copies for thousands of traces

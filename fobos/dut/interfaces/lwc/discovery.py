@@ -20,13 +20,12 @@ from fobos.dut.init.draft import (
 from fobos.dut.init.hints import Hints, files_under, relative, repository_around
 from fobos.dut.init.ports import describe_ports
 from fobos.dut.init.selection import Selection, TopClues, select
-from fobos.dut.interfaces.lwc.description import BUSES
+from fobos.dut.interfaces.lwc.description import API_INPUTS, BUSES
 from fobos.dut.interfaces.lwc.vector_files import bus_files, bus_of, shares_of
 from fobos.util.files import open_text, source_text
 from fobos.util.paths import known_answer_files
 
 _TOPS = TopClues(frozenset({"pdi_data", "sdi_data", "do_data"}), ("lwc_sca", "lwc", "aead"))
-_API_INPUTS = "rst", "pdi_data", "pdi_valid", "sdi_data", "sdi_valid", "do_ready"
 _KEYS = {
     "name": ("", '""'),
     "top": ("", '"LWC"'),
@@ -233,7 +232,7 @@ def draft_core(folder: Path, design: Path | None, top: str | None) -> Draft:
     if not selection.has_api:
         return describe_ports(draft, hdl)
     ports = input_ports(draft, hdl)
-    absent = [name for name in _API_INPUTS if name not in ports]
+    absent = [name for name in API_INPUTS if name not in ports]
     if ports and absent:
         draft.ask("top", f"{selection.top} lacks the API's input {some_of(absent)}")
     if "fdi_data" in ports:

@@ -13,14 +13,13 @@ from fobos.dut.campaign import Campaign
 from fobos.dut.interfaces.lwc.description import BUSES, LwcCore, LwcRecipe
 from fobos.dut.interfaces.lwc.known_answers import known_answers
 from fobos.dut.interfaces.lwc.protocol import Code
-from fobos.dut.recipe import HELD_WORDS, LONG_WAIT, Recipe
+from fobos.dut.recipe import HELD_WORDS, LONG_WAIT, SHORT_WAITS, Recipe
 from fobos.errors import ScenarioError
 from fobos.sim.simulator import Simulator
 
 _FAST_CYCLES = 300  # for an encryption and a decryption; all combinations then take about 5,000
 _LONG_BLOCKS, _LONG_BYTES = 3, 24  # a long string has more than both
 _LONG_BLOCKS_IF_FAST = 16
-_SHORT_WAITS = [1, 1, 2]  # a prime number of them, so as not to keep step with a block
 
 _Length = Literal["empty", "byte", "word", "nearly", "exact", "over", "long"]
 _Keys = dict[str, Any]
@@ -127,10 +126,10 @@ _SCENARIOS: dict[str, tuple[_Keys, list[_Step]]] = {
         ],
     ),
     "input-stalls": (
-        {"variant": 6, "stalls": dict.fromkeys(BUSES[:2], _SHORT_WAITS)},
+        {"variant": 6, "stalls": dict.fromkeys(BUSES[:2], SHORT_WAITS)},
         _stalled("byte"),
     ),
-    "output-stalls": ({"variant": 7, "stalls": {"do": _SHORT_WAITS}}, _stalled("empty")),
+    "output-stalls": ({"variant": 7, "stalls": {"do": SHORT_WAITS}}, _stalled("empty")),
     "rdi-stalls": (
         {"variant": 8, "stalls": {"rdi": [1]}, "until_still": True},
         [

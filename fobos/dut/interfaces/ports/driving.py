@@ -27,6 +27,7 @@ from fobos.sim.simulator import (
     Response,
     Simulator,
     Stimulus,
+    settling,
 )
 
 Bits = NDArray[np.uint8]
@@ -210,10 +211,8 @@ class PortsSimulator:
         _, distinct, back = np.unique(strings, return_index=True, return_inverse=True)
         blocks = -(-len(distinct) // LANES)
         chosen = {name: rows[np.resize(distinct, blocks * LANES)] for name, rows in values.items()}
-        try:
+        with settling(self.name):
             response = Blocks(self.netlist, self.unmasked_stimulus(chosen), [0] * blocks).finish()
-        except RuntimeError as error:
-            raise CoreError(f"{self.name}: {error}") from None
         if (hung := np.flatnonzero(response.busy_cycles == 0)).size:
             alone = self.unmasked_stimulus({name: rows[hung[:1]] for name, rows in chosen.items()})
             hang = self.run(alone).hang

@@ -27,7 +27,7 @@ from fobos.dut.randomness import Randomness
 from fobos.hdl.netlist import Netlist, Nets
 from fobos.sim import driver
 from fobos.sim.lanes import LANES
-from fobos.sim.simulator import RESET_CYCLES, Simulator
+from fobos.sim.simulator import RESET_CYCLES, start_settled
 
 _GENERATED = re.compile(r"(^|\.)n\d+(_[oq])?$")  # as GHDL names its own wires
 _PAIRS = LANES // 2
@@ -175,9 +175,7 @@ class Liveness:
         response = self.simulator.run(stimulus)
         busy = int(response.busy_cycles.max())
         last_words = tuple(int(response.moved_at[stream.name][-1]) for stream in layout.streams)
-        stimulus = replace(stimulus, scrambled=scrambled)
-        circuit, harness = Simulator(self.simulator.name, netlist, "settled").prepare(stimulus)
-        driver.reset(circuit, harness)
+        circuit, harness = start_settled(netlist, replace(stimulus, scrambled=scrambled))
         values, stored = circuit.values, slice(netlist.storage.first_net, netlist.first_gate)
         flags = _unread_flags(layout, netlist)
         still, flag_levels = np.arange(netlist.net_count), None

@@ -24,7 +24,7 @@ from fobos.dut.interfaces.ports.driving import (
 )
 from fobos.dut.interfaces.ports.liveness import Activity, Liveness
 from fobos.dut.randomness import Randomness
-from fobos.dut.recipe import ALL_BUSES, LONG_WAIT, Fill, Obstacle, Recipe
+from fobos.dut.recipe import ALL_BUSES, LONG_WAIT, SHORT_WAITS, Fill, Obstacle, Recipe
 from fobos.sim.lanes import LANES
 
 _TRIED_OPERATIONS = 3
@@ -129,7 +129,8 @@ def ports_scenarios(
         found["pipelined"] = "it gives wrong outputs if its operations overlap"
 
     netlist, following = simulator.netlist, direct or after_reset
-    if netlist.storage.first_net == netlist.first_gate:  # nothing is left over without storage
+    # Without storage no secret is left over, so each Obstacle becomes a plain reason.
+    if netlist.storage.first_net == netlist.first_gate:
         found = {name: str(one) if isinstance(one, str) else one for name, one in found.items()}
     twice: _Keys = {}
     if following and 2 * layout.value_bits <= most_bits:
@@ -163,7 +164,7 @@ def _stalled(simulator: PortsSimulator, recipe: Callable[..., Recipe]) -> dict[s
     ]
     found: dict[str, Recipe | str] = {}
     for side, is_input in ("input", True), ("output", False):
-        own = {stream.name: [1, 1, 2] for stream in streams if stream.is_input == is_input}
+        own = {stream.name: SHORT_WAITS for stream in streams if stream.is_input == is_input}
         name = f"{side}-stalls"
         found[name] = recipe(name, stalls=own) if own else f"it has no {side} that can stall"
     found["long-stalls"] = "it has no stream that can stall"

@@ -22,7 +22,7 @@ from fobos.hdl.netlist import Netlist
 from fobos.sim.simulator import Hang, OutputStream, Response, Stimulus
 from fobos.softcore.flow import Flow, follow
 from fobos.softcore.image import Image
-from fobos.store.execution import Execution, ProgramLine
+from fobos.store.execution import IDLE, Execution, ProgramLine
 from fobos.store.info import Phase
 
 _REQUESTS, _RESULTS = "done", "extdvalid"  # the streams, as their handshakes name them
@@ -131,7 +131,7 @@ class SoftCoreInterface(PortsInterface):
         words = replace(self.simulator, netlist=netlist).run(watched).outputs["pc"][0]
         done, addresses = np.divmod(words.copy().view("<u2")[:, 0], 1 << len(pins) - 1)
         lines = [ProgramLine(**vars(line)) for line in self.core.image.program.lines]
-        return Execution.of(lines, np.where(done, -1, addresses.astype(np.int16)))
+        return Execution.of(lines, np.where(done, IDLE, addresses.astype(np.int16)))
 
     def program_coverage(self) -> ProgramCoverage:
         flow = self._flow
@@ -167,7 +167,7 @@ def _followed(image: Image, inputs: tuple[tuple[Any, ...], ...], most_cycles: in
 
 @functools.lru_cache(maxsize=_KEPT_CORES)
 def _checked(design: _Design) -> tuple[Activity, BlockCost]:
-    """The simulator goes first, since it names the line of a fault."""
+    """The program is followed first, since that names the line of a fault."""
     interface = design.interface
     _ = interface._flow
     simulator, liveness = interface.simulator, interface.liveness()

@@ -55,8 +55,8 @@ def rank_leaks(
     probes: dict[Statement, tuple[NetInCycle, ...]] = {}
     for examiner, onsets in tracing:
         groups = defaultdict(list)
-        for sighting in sorted(_sightings(onsets, earlier, outcome, views)):
-            groups[source_map.statement(sighting.onset.probes[0][0])].append(sighting)
+        for ranked in sorted(_ranked(onsets, earlier, outcome, views)):
+            groups[source_map.statement(ranked.onset.probes[0][0])].append(ranked)
         earlier += onsets
         for rank, (statement, group) in enumerate(groups.items()):
             first = group[0]
@@ -96,7 +96,7 @@ def _at_cycle_ends(signals: Signals, steps: int) -> set[NetInCycle]:
     return {(net, at // steps) for net, step in pairs for at in (step, step + 1 - steps)}
 
 
-def _sightings(
+def _ranked(
     onsets: Sequence[Onset], earlier: Sequence[Onset], outcome: ProbingOutcome, views: Views
 ) -> Iterator[_RankedOnset]:
     """Marks the onsets that depend on an earlier one, and drops registers that only pass one on."""

@@ -86,11 +86,6 @@ class ProbeFindings(Result):
     campaign: CampaignInfo
     has_block_ram: bool
 
-    @property
-    def scope(self) -> list[str]:
-        """Its `limits`, under the name that they have in `--json`."""
-        return self.limits
-
 
 def probe_leaks(
     campaign: Campaign,
