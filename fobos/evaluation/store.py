@@ -110,7 +110,7 @@ class ResultStore:
 
     def nets(self, job: Job) -> NetTests:
         """The longest one in the folder if that is longer, so that no known leak is left out."""
-        suite, waivers = self._suite(job), [waiver.text for waiver in job.core.waivers]
+        suite, waivers = self._suite(job), [one.model_dump_json() for one in job.core.waivers]
         key = keys.digest(self._key(suite), job.order, job.stop_early, waivers)
 
         def is_stale(kept: NetTests) -> bool:

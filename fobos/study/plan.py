@@ -122,12 +122,13 @@ def _job(
         if not bitstream.is_file():
             raise InputError(f"{bitstream} does not exist")
 
+    order = order_to_test(core, chosen.order)
     locate = NET_TRACES if chosen.locate_traces is None else chosen.locate_traces
     counts = {
         "traces": chosen.traces or (TTEST_TRACES if core.is_masked else _UNPROTECTED_TRACES),
         "net_traces": locate if virtual else 0,
-        # A lab run holds its own control.
-        "control_traces": chosen.control_traces if virtual and core.is_masked else 0,
+        # A lab run holds its own control, but only one of order 1.
+        "control_traces": chosen.control_traces if core.is_masked and (virtual or order > 1) else 0,
         "power_traces": chosen.power_traces if chosen.power else 0,
     }
     limited = {name: min(count, cap or count) for name, count in counts.items()}
@@ -142,7 +143,7 @@ def _job(
         power_bench=power_bench,
         bitstream=bitstream,
         expected=chosen.expect or ("no-leakage" if core.is_masked else "leakage"),
-        order=order_to_test(core, chosen.order),
+        order=order,
         always_nets=chosen.locate_traces is not None,
         cost=chosen.cost and bool(core.sources),
         capped=limited != counts,

@@ -21,13 +21,14 @@ def kernel(function: Function) -> Function:
     """Compiles on first use, runs without the interpreter lock, and is cached between runs.
 
     numba watches only the kernel's own file, and would keep running the old code of a helper in
-    another. So the cache is named after every source in the kernel's package, and in those that it
-    takes kernels from.
+    another. So the cache is named after every source in the kernel's package, in those that it
+    takes kernels from, and in the simulator's, whose subroutines any kernel may reach.
     """
     used = [
         value.py_func for value in function.__globals__.values() if numba.extending.is_jitted(value)
     ]
-    sources = _digest(frozenset(Path(inspect.getfile(one)).parent for one in [function, *used]))
+    packages = {Path(inspect.getfile(one)).parent for one in [function, *used]}
+    sources = _digest(frozenset({*packages, Path(__file__).parents[1] / "sim"}))
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder("kernels") / sources)
     try:
         compiled = numba.njit(cache=True, nogil=True, fastmath={"contract"})(function)
