@@ -21,6 +21,8 @@ def reasons(findings: SuiteFindings, of_tests: list[str]) -> list[str]:
         lines.insert(0, f"{subject} in the scenario{'s' * (len(named) > 1)} {', '.join(named)}.")
     if findings.waived and not findings.leaks:
         lines.append("Every finding is waived.")
+    if findings.verdict == "inconclusive":  # the tests' own lines may all say no-leakage
+        lines = findings.blockers + lines
     lines += findings.blockers + wording.control(findings.campaign, findings.verdict)
     return list(dict.fromkeys(lines))
 

@@ -9,6 +9,7 @@ from fobos.dut.init.port_names import Guess, guess_roles
 from fobos.dut.interfaces.ports.description import PortsCore
 from fobos.dut.interfaces.ports.interface import PortsInterface
 from fobos.dut.interfaces.ports.liveness import Liveness
+from fobos.dut.interfaces.ports.scenarios import is_pipeline_behind_done
 from fobos.errors import FobosError
 from fobos.hdl.design import Hdl
 from fobos.hdl.synthesis import top_ports
@@ -131,7 +132,10 @@ def _tried(design: dict[str, Any], keys: dict[str, Any]) -> tuple[dict[str, Any]
     try:
         if not _needs_cycles(keys):
             if not (fault := (whole := liveness()).fault()):
-                whole.check(has_answers=False)
+                activity = whole.check(has_answers=False)
+                if is_pipeline_behind_done(whole.simulator, activity):
+                    others = {key: value for key, value in keys.items() if key != "done"}
+                    return others | {"cycles": activity.busy_cycles}, None
         elif not (fault := (patient := liveness(cycles=_LONGEST_PIPELINE)).fault()):
             if (last_move := patient.activity().last_move) >= _LONGEST_PIPELINE:
                 return keys, None

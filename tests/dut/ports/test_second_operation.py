@@ -105,3 +105,31 @@ def test_no_advice_holds_late_logic_in_reset(tmp_path, end, advice):
     ports |= end | ({"steps": [{"for": 2}]} if "done" in end else {})
     with pytest.raises(fobos.CoreError, match=advice):
         scenarios(load_core(write_core(tmp_path, "late", ["late.v"], ports)), 1)
+
+
+PIPELINE = """
+module pipe(input clk, rst, in_valid, input a0, a1, output reg y0, y1, output out_valid);
+  reg [1:0] valid; reg b0, b1;
+  always @(posedge clk) valid <= rst ? 0 : {valid[0], in_valid};
+  always @(posedge clk) {b0, b1, y0, y1} <= {a0, a1, b0, b1};
+  assign out_valid = valid[1];
+endmodule
+"""
+
+
+def test_a_pipeline_with_a_valid_flag_is_tested_while_it_is_full(tmp_path):
+    (tmp_path / "pipe.v").write_text(PIPELINE)
+    ports = fobos.init_core(tmp_path).settings["ports"]
+    assert ports["cycles"] == 3 and "done" not in ports
+    assert "pipelined" in [one.name for one in scenarios(load_core(tmp_path), 1).usable]
+
+    core = tmp_path / "core.toml"
+    core.write_text(core.read_text().replace("cycles = 3", 'done = "out_valid"'))
+    why = scenarios(load_core(core), 1).skipped["pipelined"]
+    assert isinstance(why, Obstacle) and "replace `done` by `cycles = 3`" in why
+
+
+@pytest.mark.parametrize("done", [STICKY, PULSE])
+def test_a_design_that_is_no_pipeline_may_end_with_done(tmp_path, done):
+    why = scenarios(load_core(keeper(tmp_path, done)), 1).skipped["pipelined"]
+    assert not isinstance(why, Obstacle)

@@ -128,6 +128,12 @@ def ports_scenarios(
     else:
         found["pipelined"] = "it gives wrong outputs if its operations overlap"
 
+    if isinstance(found["pipelined"], str) and is_pipeline_behind_done(simulator, activity):
+        found["pipelined"] = Obstacle(
+            "its operations can overlap, but `done` does not tell their ends apart; "
+            f"replace `done` by `cycles = {busy}`"
+        )
+
     netlist, following = simulator.netlist, direct or after_reset
     # Without storage no secret is left over, so each Obstacle becomes a plain reason.
     if netlist.storage.first_net == netlist.first_gate:
@@ -142,6 +148,20 @@ def ports_scenarios(
     only_streams = not (layout.drives or layout.samples) and layout.done is None
     may_stall = only_streams and twice.get("restart") == "nothing"
     return found | _stalled(simulator, partial(recipe, **twice) if may_stall else recipe)
+
+
+def is_pipeline_behind_done(simulator: PortsSimulator, activity: Activity) -> bool:
+    """Whether operations could overlap if a fixed number of `cycles` took the place of `done`.
+
+    A full pipeline's valid flag stays high, so it would end each operation with an earlier result.
+    """
+    layout, busy = simulator.layout, activity.busy_cycles
+    soonest = max(layout.step_cycles, 1)
+    has_masks = any(field.role == "mask" for field in layout.fields)
+    if layout.done is None or layout.streams or has_masks or soonest >= busy:
+        return False
+    counted = replace(simulator, layout=replace(layout, done=None, cycles=busy))
+    return _works(counted, activity.pace("nothing", soonest), busy)
 
 
 def _public(liveness: Liveness, usual: Mapping[str, Bytes], fill: Fill | None) -> _Keys:
