@@ -24,6 +24,9 @@ SEPARATORS = re.compile(r"""[\s,;"'\[\]]+""")
 
 LABEL_NAMES = ("label", "labels", "class", "classes")
 LABEL_WORDS = {"fixed": 0, "random": 1, "false": 0, "true": 1}
+_NAME_THE_COLUMN = (
+    "give the labels the heading `label`, and write each as 0 or `fixed`, or as 1 or `random`"
+)
 _NUMBER = re.compile(r"([01])(\.0*)?(e[+-]?0+)?")
 _FILE_NAME = re.compile(r".*\.[a-z][a-z0-9]{1,3}")
 
@@ -92,6 +95,7 @@ def read_labels(path: Path) -> Bytes:
     texts = [line.lower().removesuffix("\n") for line in text_lines(path)]
     lines = [(number, words) for number, text in enumerate(texts, 1) if (words := _words(text))]
     lines = [line for line in lines if not RULE.fullmatch(texts[line[0] - 1])]
+    count = len(lines)
     while len(lines) > 1 and _is_title(lines[0][1]):
         header = texts[lines.pop(0)[0] - 1]
         if column := named_column(
@@ -99,13 +103,15 @@ def read_labels(path: Path) -> Bytes:
         ):
             lines = column
             break
+    else:
+        # Rows that begin with a file's name look like titles, down to the last one.
+        if count > 2 and len(lines) == 1 and _is_title(lines[0][1]):
+            raise InputError(f"{path} has no column of labels; {_NAME_THE_COLUMN}")
     if len(lines) > 1 and (widths := {len(words) for _, words in lines}) != {1}:
         if widths == {2} and _are_numbered([words[0] for _, words in lines]):
             lines = [(number, words[1:]) for number, words in lines]
         elif widths in ({2}, {3}):
-            raise InputError(
-                f"{path} has several columns, or decimal commas; keep only the labels, as 0 and 1"
-            )
+            raise InputError(f"{path} has several columns, or decimal commas; {_NAME_THE_COLUMN}")
     elif all(len(words) == 1 and words[0].isdigit() for _, words in lines):
         # FOBOS writes digits with nothing between them.
         lines = [(number, list(words[0])) for number, words in lines]

@@ -295,3 +295,18 @@ def test_hex_in_a_table(cli, text):
     Path("a.csv").write_text(text)
     cli("import traces.npy --plaintext a.csv -o run.h5")
     assert columns("run.h5")["inputs/plaintext"].tolist() == [[0, 255], [16, 160]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "No.;File;Group\n1;t0.csv;Fixed\n2;t1.csv;Random\n3;t2.csv;Fixed\n",
+        "Trace,Set,Temp\n1,0,24.1\n2,1,24.3\n3,0,24.2\n",
+    ],
+)
+def test_a_lab_sheet_without_the_heading_says_which_to_give(tmp_path, text):
+    (path := tmp_path / "a.csv").write_text(text)
+    with pytest.raises(InputError, match="give the labels the heading `label`"):
+        read_labels(path)
+    path.write_text(text.replace("Group", "Label").replace("Set", "Label"))
+    assert read_labels(path).tolist() == [0, 1, 0]
