@@ -99,9 +99,9 @@ def rows(found: Evaluation) -> list[Row]:
         scenarios = f"{count} scenario{'s' * (count != 1)}"
         wrong = [one.name for one in nets.scenarios if one.failure]
         answers = f"wrong in {', '.join(wrong)}" if wrong else f"every trace of {scenarios}"
-        probes = ", ".join(
-            f"{n:,} {kind.replace('_', ' ')}" for kind, n in nets.probes.items() if n
-        )
+        counts = [(f"{n:,}", kind.replace("_", " ")) for kind, n in nets.probes.items() if n]
+        noun = "probes " if order == 1 else "sets of probes "
+        probes = ", ".join(f"{n} {noun * (not at)}{kind}" for at, (n, kind) in enumerate(counts))
         table.insert(0, Row("Right outputs", "inconclusive" if wrong else "no-leakage", answers))
         waived = "without what is waived" * bool(nets.waived)
         for test, key, details in (
@@ -130,7 +130,8 @@ def rows(found: Evaluation) -> list[Row]:
         table.append(Row("Coverage", "inconclusive" if is_open else "no-leakage", used))
     else:
         table.append(Row("Coverage", None, ""))
-    return table
+    why = "only a pass needs it" * (found.verdict == "leakage")
+    return [row if row.verdict or row.detail else row._replace(detail=why) for row in table]
 
 
 def control_row(name: str, control: Assessment | None, holds: bool) -> Row:

@@ -30,6 +30,8 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["split_at_hyphenated_numbers"] = re.compile(
     r"(?<![\w.-])(\d[\d.]*e?(?:-\d+)+)"
 ).split
+# A letter follows the backtick of a Verilog macro, which therefore ends no quotation.
+_TEMPLATES.filters["split_at_code"] = re.compile(r"(?<![^\s(])`(.+?)`(?![^\s,.;:)])").split
 
 
 def report_html(description: Description) -> str:

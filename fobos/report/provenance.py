@@ -88,7 +88,11 @@ def _channel(channel: Channel) -> str:
 
 
 def _listed(values: Mapping[str, object]) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in values.items())
+    """Without the last digits of a float, which are often those of a rounding."""
+    return ", ".join(
+        f"{name} = {float(f'{value:.12g}') if isinstance(value, float) else value}"
+        for name, value in values.items()
+    )
 
 
 def _hertz(rate: float | None) -> str | None:

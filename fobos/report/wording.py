@@ -160,7 +160,7 @@ def explanation(
     """
     verdict = verdict or assessment.verdict
     orders = [
-        f"{label.format(one.order)}: {order_reason(one)}{_place(assessment, one)}"
+        f"{label.format(one.order)}: {order_reason(one, _place(assessment, one))}"
         for one in assessment.orders
     ]
     steps = [step for run in assessment.runs for step in run.info.steps]
@@ -199,8 +199,8 @@ def _nets_reason(assessment: Assessment) -> list[str]:
     ]
 
 
-def order_reason(order: OrderVerdict) -> str:
-    """Returns why one order of a t-test has its verdict."""
+def order_reason(order: OrderVerdict, where: str = "") -> str:
+    """Returns why one order of a t-test has its verdict. `where` is a sentence on its peak."""
     if order.peak is None:
         return "A class is too small to test."
     found, threshold = order.peak, order.threshold
@@ -220,11 +220,13 @@ def order_reason(order: OrderVerdict) -> str:
         reason = f"{peak}. {twice} is beyond {THRESHOLD} in both halves, with one sign."
     elif plain == "no-leakage":
         reason = f"{peak}, but {odds}." if found.is_beyond else f"{peak}, within {THRESHOLD}."
+    elif order.verdict == "leakage":  # the remark decides, so more traces are not needed
+        reason = f"{peak}; {odds}."
     elif found.p_value < LEAK_P:
         reason = f"{peak}, but it is not confirmed with the variances pooled. {_BALANCE}"
     else:
         reason = f"{peak}; {odds}, too small to pass and too large to fail. {_EXTEND}"
-    return f"{reason} {order.remark}".rstrip()
+    return f"{reason}{where} {order.remark}".rstrip()
 
 
 def peak_in_words(peak: Peak) -> str:

@@ -9,6 +9,7 @@ import fobos
 from fobos.analysis.runs import reading, repeats
 from fobos.analysis.runs.quality import Interleaving
 from fobos.analysis.runs.ttest import conclude
+from fobos.analysis.verdict import decide
 from fobos.store.info import Channel
 from tests.analysis.streams import aes_columns, stored
 from tests.analysis.test_ttest import scipy_t
@@ -396,3 +397,25 @@ def test_few_long_traces_of_flat_noise_have_no_faults(tmp_path):
     traces[1:] += (2 * NOISE * np.sin(np.arange(8000))).astype(np.int16)
     (remark,) = fobos.ttest(stored(tmp_path / "missed.h5", columns)).remarks
     assert remark == "Odd traces, far from the usual one (1): 0."
+
+
+def test_jitter_is_named_in_place_of_a_list_of_odd_traces(tmp_path):
+    random, pulses = np.random.default_rng(1), np.zeros(200)
+    pulses[20:180:20] = random.uniform(500, 1500, 8)
+    traces = np.array([np.roll(pulses, late) for late in random.integers(-6, 7, 1000)])
+    traces += random.normal(0, NOISE / 4, traces.shape)
+    columns = {"traces": traces, "labels": random.integers(0, 2, 1000, np.uint8)}
+    (remark,) = fobos.ttest(stored(tmp_path / "run.h5", columns)).remarks
+    assert "of 1,000 traces are far" in remark and remark.endswith("try run.align().")
+
+
+def test_a_leak_that_only_the_residuals_confirm_asks_for_no_more_traces(tmp_path):
+    device = Device(1)
+    device.traces[:, 7] += np.arange(2000) // 500 % 2 * 3.6 * NOISE
+    columns = {"traces": device.traces, "labels": device.labels}
+    test = fobos.ttest(stored(tmp_path / "run.h5", columns))
+    (order,) = test.orders
+    assert decide(order.peak, None) == "inconclusive" and test.verdict == "leakage"
+    assert "That is leakage." in str(test) and "Double" not in str(test)
+    fobos.write_report(test, tmp_path / "run.html")
+    assert "also rest on a second look" in (tmp_path / "run.html").read_text()

@@ -20,7 +20,9 @@ import pytest
 from matplotlib.text import Text
 
 import fobos
+from fobos.report.page import report_html
 from fobos.report.table import as_latex
+from fobos.util.display import Description
 from fobos.util.progress import progress
 from tests.dut.toy import edit
 from tests.store.test_released import FOLDER
@@ -152,3 +154,9 @@ def test_a_progress_bar_reads_no_markup(monkeypatch):
     with progress(f"{NAME} :key:", 2) as reached:
         reached(1)
     assert f"{NAME} :key:" in terminal.getvalue()
+
+
+def test_quoted_source_is_set_as_code_with_its_macros_and_stays_text():
+    line = "The cause is `y = `MASK ^ a<b;`, at `rol`."
+    html = report_html(Description("", "leakage", reasons=[line], template="layout.html"))
+    assert "is <code>y = `MASK ^ a&lt;b;</code>, at <code>rol</code>." in html

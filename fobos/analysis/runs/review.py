@@ -144,7 +144,8 @@ class Review:
             if hidden != "no-leakage":
                 odds = rules.p_in_words(found.p_value)
                 text = found.text + self._robust.alone.get(found, "")
-                return hidden, f"{_RESIDUALS}, {text}; the chance of that is {odds}."
+                decides = " That is leakage." * (hidden == "leakage")
+                return hidden, f"{_RESIDUALS}, {text}; the chance of that is {odds}.{decides}"
         return verdict, ""
 
     def blockers(self) -> list[str]:
@@ -185,7 +186,7 @@ class Review:
         if len(quality.repeats.traces):
             lines.append(f"Repeats of earlier traces {self._named(quality.repeats.traces)}.")
         if self._is_retested and (odd := self._robust.odd.difference(quality.blank)):
-            lines.append(f"Odd traces, far from the usual one {self._named(sorted(odd))}.")
+            lines.append(self._odd_in_words(sorted(odd)))
         if self._is_retested and self._robust.moves:
             lines.append("The level or the noise is not the same in all traces.")
         if self.in_blocks:
@@ -194,6 +195,17 @@ class Review:
                 "looks like a leak. Record the classes in random order."
             )
         return lines
+
+    def _odd_in_words(self, odd: list[int]) -> str:
+        """Many scattered ones have a common cause, which a list of their numbers would bury."""
+        total, stretches = self._starts[-1], 1 + np.count_nonzero(np.diff(odd) > 1)
+        is_all_over = stretches > _MOST_STRETCHES or len(odd) > (1 - TOLERATED) * total
+        if not is_all_over or len(odd) < min(TOLERATED * total, MOST_NAMED):
+            return f"Odd traces, far from the usual one {self._named(odd)}."
+        is_aligned = all("shifts" in run.columns for run in self._runs)
+        advice = " Jitter does that, and can hide a leak, so try --align." * (not is_aligned)
+        count = f"{'Over ' * (len(odd) >= MOST_NAMED)}{len(odd):,} of {total:,} traces"
+        return f"{count} are far from the usual one at some sample.{advice}"
 
     def _named(self, traces: Sequence[int] | NDArray[np.int64]) -> str:
         """By their numbers in the recording."""
