@@ -3,13 +3,13 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
-from matplotlib.image import imsave
+from matplotlib.image import imread, imsave
 
 import fobos
 from fobos.lab.scopes.visa import find_driver
 from tests.lab.scopes.rig import is_faithful, rigged
 from tests.manual import given
-from tests.support import columns
+from tests.support import ROOT, columns
 
 
 def installed_plug_ins(reader, _):
@@ -57,3 +57,7 @@ def check_the_accumulator(reader):
     fixed, random = (run["traces"][run["labels"] == label].mean(axis=0) for label in (0, 1))
     for found in parts[0], reader.names["difference"]:
         np.testing.assert_allclose(found.result(), fixed - random, atol=1e-9)
+
+
+def check_the_picture(_):
+    assert imread("report.png").shape[:2] == imread(ROOT / "docs/report.png").shape[:2]
