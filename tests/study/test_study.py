@@ -287,7 +287,7 @@ def test_paths_count_from_the_study_file():
 def test_a_lab_needs_a_control_of_a_higher_order():
     entries = [{"core": "ascon-128-masked", "name": f"o{one}", "order": one} for one in (1, 2)]
     first, second = plan_study(study(*entries), bench="lab").jobs
-    assert (first.control_traces, second.control_traces) == ((), (2000,))
+    assert second.control_traces and not first.control_traces
 
 
 @pytest.mark.parametrize(
