@@ -409,6 +409,31 @@ def test_jitter_is_named_in_place_of_a_list_of_odd_traces(tmp_path):
     assert "of 1,000 traces are far" in remark and remark.endswith("try run.align().")
 
 
+def jittery(tmp_path, most_late, leak, seed=1):
+    """A pulse in each of 60 cycles, of which one may leak."""
+    random = np.random.default_rng(seed)
+    labels = random.integers(0, 2, 2000, np.uint8)
+    heights = random.uniform(20, 90, 60) + random.normal(0, 2, (2000, 60))
+    heights[:, 30] += leak * labels
+    traces = np.kron(heights, np.exp(-np.arange(10) / 3))
+    traces = np.array([*map(np.roll, traces, random.integers(0, most_late + 1, 2000))])
+    traces += random.normal(0, 3, traces.shape)
+    return stored(tmp_path / "run.h5", {"traces": traces, "labels": labels})
+
+
+@pytest.mark.parametrize(("leak", "aligned"), [(1.5, "leakage"), (0, "no-leakage")])
+def test_jitter_rules_out_a_pass_until_the_traces_are_aligned(tmp_path, leak, aligned):
+    with fobos.open(jittery(tmp_path, 60, leak)) as run:
+        for test in fobos.ttest(run), fobos.chi2(run):
+            assert test.verdict == "inconclusive" and "not aligned" in " ".join(test.blockers)
+        assert fobos.ttest(run.align()).verdict == aligned
+
+
+@pytest.mark.parametrize("most_late", [0, 1])
+def test_jitter_that_keeps_most_of_the_signal_is_not_named(tmp_path, most_late):
+    assert "not aligned" not in " ".join(fobos.ttest(jittery(tmp_path, most_late, 0)).blockers)
+
+
 def test_a_leak_that_only_the_residuals_confirm_asks_for_no_more_traces(tmp_path):
     device = Device(1)
     device.traces[:, 7] += np.arange(2000) // 500 % 2 * 3.6 * NOISE

@@ -20,7 +20,7 @@ SHOWN = {
     "2-exploring-traces": [
         "Explorer",
         "A still picture of the explorer",
-        "'no-leakage'",
+        "'inconclusive'",
         "raw.h5: leakage",
         "20 of 4,000 traces are left out",
         "raw.h5: no-leakage",

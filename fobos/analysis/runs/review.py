@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from fobos.analysis import verdict as rules
 from fobos.analysis.arrays import Floats
+from fobos.analysis.preprocessing.jitter import smeared_share
 from fobos.analysis.runs.quality import TOLERATED, beyond_drift, neighbours
 from fobos.analysis.runs.reading import MOST_NAMED, TraceQuality, blank_rows, stripes_of
 from fobos.analysis.runs.robust import STRATUM, Baseline, Residuals, residuals
@@ -153,6 +154,11 @@ class Review:
         repeats, found = self._quality.repeats, []
         if (share := repeats.crossed_share) > TOLERATED:
             found.append(f"{share:.0%} of the traces are repeats of ones in the other class.")
+        if smeared := max(map(smeared_share, self._runs)):
+            found.append(
+                f"The traces are not aligned. Their jitter removes {smeared:.0%} of the variance "
+                "of the mean trace, and could hide a leak. Test them with --align."
+            )
         if not self._quality.is_unsteady or min(self._result.counts) < rules.MIN_TRACES:
             return found
         if self._robust.lost_share > _MOST_LOST:

@@ -31,7 +31,7 @@ def check_preprocessing(reader):
     shifts = support.columns("aligned.h5")["shifts"]
     np.testing.assert_array_equal(shifts, given.SHIFTS - given.SHIFTS[0])
     assert reader.verdicts("ttest")[2:4] == ["leakage", "leakage"]
-    assert fobos.ttest("jittery.h5").verdict == "no-leakage"
+    assert fobos.ttest("jittery.h5").verdict == "inconclusive"
 
 
 def check_the_bivariate_test(reader):
