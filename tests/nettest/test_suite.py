@@ -165,7 +165,7 @@ def test_a_wrong_answer_in_one_scenario_is_no_pass(design, monkeypatch):
 
     monkeypatch.setattr(Campaign, "check", wrong_with_ones)
     found = fobos.locate(design(0), 2000, seed=1)
-    assert found.verdict == "inconclusive" and "wrong in trace 7" in found.reasons[-1]
+    assert found.verdict == "inconclusive" and "wrong in trace 7" in found.reasons[0]
     assert [row.name for row in found.scenarios if row.verdict != "no-leakage"] == ["ones"]
     assert fobos.locate(design(LATER), 2000, seed=1).verdict == "leakage"
     with pytest.raises(fobos.CoreError):

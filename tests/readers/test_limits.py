@@ -1,4 +1,4 @@
-"""What is past a limit of docs/files.md, or only claimed, is refused before it is allocated."""
+"""What is past a limit in the manual, or only claimed, is refused before it is allocated."""
 
 import io
 import struct
@@ -148,6 +148,7 @@ def test_the_measure_of_memory_sees_an_allocation(cli):
 
 
 def test_the_manual_gives_the_limits_that_hold():
-    page = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
+    pages = [path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md")]
+    limits = "".join(page.partition("## Limits")[2] for page in pages)
     sizes = SETTINGS_BYTES, ANSWER_FILE_BYTES, MAX_SEGMENT_BYTES, MAX_TRACE_BYTES
-    assert [n for n in (*sizes, MAX_TRACES, MAX_SAMPLES) if f" {n:,} " not in page] == []
+    assert [n for n in (*sizes, MAX_TRACES, MAX_SAMPLES) if f" {n:,} " not in limits] == []

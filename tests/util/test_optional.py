@@ -13,7 +13,7 @@ from tests.support import ROOT
 def test_the_advice_installs_what_each_extra_has():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    for extra in extras.keys() - {"test", "lint", "bench"} | optional.EXTRAS.keys():
+    for extra in extras.keys() - {"test", "lint", "bench", "docs"} | optional.EXTRAS.keys():
         command = optional.missing(extra, "this").split("`")[1]
         assert shlex.split(command, posix=True)[1:4] == ["-m", "pip", "install"]
         assert [*map(Requirement, shlex.split(command)[4:])] == [*map(Requirement, extras[extra])]

@@ -45,7 +45,7 @@ def test_alignment_uncovers_a_leak_and_lets_clean_traces_pass(cli, tmp_path):
     assert judged(cli, imported(tmp_path, traces, LABELS, "clean"), "--align")[0] == "no-leakage"
     traces[np.arange(COUNT), 100 + late] += LABELS
     run = imported(tmp_path, traces, LABELS)
-    assert [judged(cli, run, option)[0] for option in ("", "--align")] == ["no-leakage", "leakage"]
+    assert (judged(cli, run, "")[0], judged(cli, run, "--align")[0]) == ("inconclusive", "leakage")
 
 
 @pytest.mark.parametrize("late", [LABELS * 3, LABELS * np.resize([-4, 4], COUNT)])
