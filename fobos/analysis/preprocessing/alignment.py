@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fobos.analysis.preprocessing.jitter import EXAMPLES, SHIFTS, USUAL_SHIFT_SHARE
 from fobos.analysis.preprocessing.matching import (
     MIN_WINDOW,
     Matcher,
@@ -35,13 +36,8 @@ from fobos.store.info import Step
 from fobos.store.rows import Rows
 from fobos.store.run import Remarks, Run
 
-SHIFTS = "shifts"
-"""The column that says how late each trace was."""
-
-_PROBED_TRACES = 48
 # Matched in one call. With fewer, the allocator returns the working memory after every piece.
 _PORTIONS = 8
-_USUAL_SHIFT_SHARE = 4  # the largest shift is this part of a trace, unless given
 
 
 class ShiftTest:
@@ -87,7 +83,7 @@ class _Shifts:
 def align(run: AnyRun, window: slice | None, max_shift: int | None, reference: Run) -> AnyRun:
     """Onto the first trace of `reference`."""
     chosen, max_shift = _limits(run, window, max_shift, reference)
-    examples = probe(reference, _PROBED_TRACES)
+    examples = probe(reference, EXAMPLES)
     matcher = fit(examples, chosen, max_shift)
     filler = usual_trace(examples, matcher)
     filler = (filler if run.traces.dtype.kind == "f" else filler.round()).astype(run.traces.dtype)
@@ -133,7 +129,7 @@ def _limits(
     if (width := len(chosen) if chosen else run.samples) < MIN_WINDOW:
         raise InputError(f"alignment needs a window of {MIN_WINDOW} samples or more, not {width}")
     if max_shift is None:
-        max_shift = run.samples // _USUAL_SHIFT_SHARE
+        max_shift = run.samples // USUAL_SHIFT_SHARE
     if not 0 < max_shift < run.samples:
         raise InputError(
             f"the largest shift must be from 1 to {run.samples - 1:,} samples, not {max_shift:,}"

@@ -6,7 +6,12 @@ from fobos.analysis.arrays import Floats
 from fobos.analysis.preprocessing.views import probe
 from fobos.store.run import Run
 
-_EXAMPLES, _FEWEST_SAMPLES = 48, 64
+SHIFTS = "shifts"
+"""The column that says how late each trace of an aligned run was."""
+EXAMPLES = 48  # the traces that alignment is fitted to
+USUAL_SHIFT_SHARE = 4  # the largest shift is this part of a trace, unless given
+
+_FEWEST_SAMPLES = 64
 _LEAST_KEPT = 0.5  # of the mean trace's variance; a leak is then 30 % weaker
 _CHANCE_SIGMAS = 5
 
@@ -16,13 +21,13 @@ def smeared_share(run: Run) -> float:
 
     A leak has about the bandwidth of the signal, so it loses as much.
     """
-    if "shifts" in run.columns or run.samples < _FEWEST_SAMPLES or len(run) < _EXAMPLES:
+    if SHIFTS in run.columns or run.samples < _FEWEST_SAMPLES or len(run) < EXAMPLES:
         return 0
-    if not _match_better_when_shifted(examples := probe(run, _EXAMPLES)):
+    if not _match_better_when_shifted(examples := probe(run, EXAMPLES)):
         return 0
     from fobos.analysis.preprocessing.matching import fit, shifted  # slow to load and to run
 
-    matcher = fit(examples, None, run.samples // 4)
+    matcher = fit(examples, None, run.samples // USUAL_SHIFT_SHARE)
     shifts, found = matcher.match(examples[:, matcher.reach(run.samples)])
     if found.mean() < 0.5:
         return 0

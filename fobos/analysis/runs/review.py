@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fobos.analysis import verdict as rules
 from fobos.analysis.arrays import Floats
-from fobos.analysis.preprocessing.jitter import smeared_share
+from fobos.analysis.preprocessing.jitter import SHIFTS, smeared_share
 from fobos.analysis.runs.quality import TOLERATED, beyond_drift, neighbours
 from fobos.analysis.runs.reading import MOST_NAMED, TraceQuality, blank_rows, stripes_of
 from fobos.analysis.runs.robust import STRATUM, Baseline, Residuals, residuals
@@ -208,7 +208,7 @@ class Review:
         is_all_over = stretches > _MOST_STRETCHES or len(odd) > (1 - TOLERATED) * total
         if not is_all_over or len(odd) < min(TOLERATED * total, MOST_NAMED):
             return f"Odd traces, far from the usual one {self._named(odd)}."
-        is_aligned = all("shifts" in run.columns for run in self._runs)
+        is_aligned = all(SHIFTS in run.columns for run in self._runs)
         advice = " Jitter does that, and can hide a leak, so try --align." * (not is_aligned)
         count = f"{'Over ' * (len(odd) >= MOST_NAMED)}{len(odd):,} of {total:,} traces"
         return f"{count} are far from the usual one at some sample.{advice}"

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fobos.analysis.preprocessing.alignment import SHIFTS, ShiftTest
+from fobos.analysis.preprocessing.alignment import ShiftTest
+from fobos.analysis.preprocessing.jitter import SHIFTS
 from fobos.analysis.preprocessing.outliers import outlier_blockers
 from fobos.analysis.preprocessing.views import Spool, computed, with_blockers
 from fobos.analysis.preprocessing.windows import keep
