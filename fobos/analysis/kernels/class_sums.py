@@ -75,8 +75,8 @@ class ClassSums:
 
         def add_tiles(numbers: range) -> None:
             tile = Tile(matrix, origin)
-            for number in numbers:  # its sums stay in the cache from band to band
-                for band, sorting in zip(parts, sortings, strict=True):
+            for band, sorting in zip(parts, sortings, strict=True):
+                for number in numbers:  # the cache has fetched part of each with the one before
                     tile.load(band, number * WIDTH)
                     tile.add_to(self._sums[number], sorting)
 
