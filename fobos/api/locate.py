@@ -9,6 +9,7 @@ from fobos.dut.description import load_core
 from fobos.dut.randomness import new_seed
 from fobos.dut.recipe import load_recipe
 from fobos.errors import InputError
+from fobos.evaluation.job import NET_TRACES
 from fobos.hdl.cones import ProbingModel
 from fobos.nettest.both import CHECKPOINTS, Findings, ProbedSuite, locate_leaks, probe_suite
 from fobos.nettest.net_counts import MAX_TRACES
@@ -18,8 +19,6 @@ from fobos.nettest.suite import Suite
 from fobos.util.outputs import refuse_existing
 from fobos.util.parallel import on_cluster
 from fobos.util.units import Traces
-
-_USUAL_TRACES = 20_000
 
 
 @checked
@@ -93,9 +92,7 @@ def locate(
         trust_gating=campaign.core.trust_gating,
     )
     with on_cluster(scheduler):
-        findings = locate_leaks(
-            suite, traces or _USUAL_TRACES, settings, not keep_going, _path(vcd)
-        )
+        findings = locate_leaks(suite, traces or NET_TRACES, settings, not keep_going, _path(vcd))
     if report:
         write_report(findings, report, force)
     return findings

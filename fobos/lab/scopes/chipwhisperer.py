@@ -15,7 +15,7 @@ from fobos.lab.scopes.capture import Capture, Scope, Setup
 from fobos.lab.scopes.driver import poll
 from fobos.lab.scopes.panel import SLACK
 from fobos.lab.scopes.settings import AnyScopeSettings
-from fobos.lab.target import TargetBoard, TargetSettings
+from fobos.lab.target import TargetBoard, TargetSettings, TooLongError
 from fobos.store.info import ROUNDING
 from fobos.util.units import Decibels
 
@@ -219,7 +219,7 @@ class _ChipWhisperer:
 
     def _require_room(self, points: int) -> None:
         if self._points > points:
-            raise LabError(
+            raise TooLongError(
                 f"holds only {points:,} samples, not {self._points:,}; "
                 "lower samples_per_cycle or shorten the recipe"
             )

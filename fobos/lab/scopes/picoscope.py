@@ -16,7 +16,7 @@ from fobos.lab.scopes.capture import Capture, Scope, Setup
 from fobos.lab.scopes.driver import most_segments, poll
 from fobos.lab.scopes.panel import SLACK
 from fobos.lab.scopes.settings import FreeRunningSettings
-from fobos.lab.target import TargetBoard
+from fobos.lab.target import TargetBoard, TooLongError
 from fobos.util.units import Seconds
 
 Letter = Literal["A", "B", "C", "D", "E", "F", "G", "H"]
@@ -113,7 +113,7 @@ class PicoScope:
 
         self._segments = most_segments(segments, fits)
         if not fits(self._segments):
-            raise LabError(
+            raise TooLongError(
                 f"has no memory for {self._points:,} samples; "
                 "lower sample_rate_hz or shorten the window"
             )

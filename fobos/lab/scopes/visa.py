@@ -13,6 +13,7 @@ from fobos.lab.scopes.rigol import Rigol
 from fobos.lab.scopes.settings import ScopeSettings
 from fobos.lab.scopes.tektronix import Tektronix
 from fobos.lab.scopes.transports import connect
+from fobos.lab.target import TooLongError
 
 _EMULATED_SERIAL = "EMULATED"  # the third field of *IDN?
 _GROUP = "fobos.scopes"
@@ -43,7 +44,7 @@ class VisaScope:
         self._driver.forget()
         span = self._driver.configure(first, last - first, segments)
         if span.sample_rate_hz < rate * (1 - SLACK):
-            raise LabError(
+            raise TooLongError(
                 f"samples {length_s:g} s at only {span.sample_rate_hz:g} Hz, not {rate:g} Hz; "
                 "lower sample_rate_hz or shorten the window"
             )

@@ -16,6 +16,7 @@ from fobos.lab import pico
 from fobos.lab.relay import Relay
 from fobos.lab.scopes import open_scope
 from fobos.lab.settings import SCOPES, LabSettings
+from fobos.lab.target import TooLongError
 from fobos.util.optional import UNPINNED
 from tests.lab.scopes.rig import CLOCK, LENGTH, RANGE, START, rigged, settings_for, volts, wave
 from tests.support import ROOT, library_of
@@ -133,7 +134,7 @@ def test_a_husky_gives_its_segments_in_place_and_times_only_after_a_late_trigger
 
         assert rig.configure(1000, 0, 1e-3).segments == 4
         assert rig.configure(1000, 0, 6e-3).segments == 1
-        with pytest.raises(LabError, match="holds only 131,070 samples"):
+        with pytest.raises(TooLongError, match="holds only 131,070 samples"):
             rig.configure(1, 0, 7e-3)
 
 
@@ -163,7 +164,7 @@ def test_a_picoscopes_ranges_probes_and_memory():
         capture, _ = rig.batch(lambda _: lambda t: np.full_like(t, 0.08))  # a tenth reaches it
         assert volts(capture).mean() == pytest.approx(0.8, abs=0.002)
         assert 1 < rig.configure(1000, length_s=0.01).segments < 100
-        with pytest.raises(LabError, match="no memory"):
+        with pytest.raises(TooLongError, match="no memory"):
             rig.configure(length_s=1)
 
 
