@@ -23,7 +23,6 @@ from fobos.util.outputs import refuse_existing, write_files
 from fobos.util.progress import note
 
 _GAUGING_TRACES = 2
-_NOISE = 0.005  # of the signal's peak
 
 
 @dataclass(frozen=True)
@@ -173,7 +172,7 @@ def emulate(
     # A toggle for each of the wrapper's nets is ample, but would drown a gadget in the noise.
     toggles = int(trial.response.toggles.max()) + min(wrapper_nets, seen)
     peak = peak_volts(toggles, boards.flip_flops)
-    with serve_lab(boards, scope, _NOISE * peak, target) as lab:
+    with serve_lab(boards, scope, peak, target) as lab:
         if foreign := set(faults) - set(lab.fault_names):
             raise InputError(
                 f"{min(foreign)!r} cannot strike a {scope}; there are {', '.join(lab.fault_names)}"

@@ -27,6 +27,7 @@ from fobos.emulator.boards import (
 from fobos.emulator.cw305 import EmulatedCw305
 from fobos.emulator.loopback import serving
 from fobos.emulator.relay import answer_calls
+from fobos.emulator.scopes.server import attenuation
 from fobos.errors import InputError
 
 Target = Literal["serial", "cw305"]
@@ -49,6 +50,7 @@ _DAMAGE_EVERY = 5  # transfers
 _RESET_EVERY = 30  # transfers, which leaves room to recover and take a batch
 _DRIFT_VOLTS, _DRIFT_TRIGGERS = 0.01, 25
 _READ_BYTES = 1 << 17
+_NOISE = 0.005  # of the signal's peak
 
 _SAMPLES_PER_CYCLE = 5
 _SEGMENTS = 42
@@ -64,8 +66,8 @@ class EmulatedLab:
     """Those of a bench file's [control] that lead there."""
     cw305: EmulatedCw305 | None = None
 
-    def __init__(self, boards: Boards, scope: scopes.EmulatedScope) -> None:
-        self.scope, self._strikes = scope, scope.strikes
+    def __init__(self, boards: Boards, scope: scopes.EmulatedScope, attenuated: float) -> None:
+        self.scope, self._strikes, self._attenuated = scope, scope.strikes, attenuated
         self.faults = scope.faults
         """The set of the names of the active faults. You can change it at any time."""
         self.fault_names = (*_BENCH_FAULTS, *scope.fault_names)
@@ -124,18 +126,19 @@ class EmulatedLab:
         )
 
         def signal(times_s: Floats) -> Floats:
-            return np.asarray(gain * supply.volts(start_s + times_s) + drift)
+            return np.asarray((gain * supply.volts(start_s + times_s) + drift) * self._attenuated)
 
         self.scope.trigger(self._time_s + start_s, signal)
 
 
 @contextmanager
 def serve_lab(
-    boards: Boards, family: str, noise_volts: float, target: Target = "serial"
+    boards: Boards, family: str, peak_volts: float, target: Target = "serial"
 ) -> Iterator[EmulatedLab]:
     """On loopback alone, until the block ends."""
-    with scopes.serve_scope(family, noise_volts=noise_volts) as scope:
-        lab = EmulatedLab(boards, scope)
+    attenuated = attenuation(family, peak_volts)
+    with scopes.serve_scope(family, noise_volts=_NOISE * peak_volts * attenuated) as scope:
+        lab = EmulatedLab(boards, scope, attenuated)
         converse: Callable[[socket.socket], None] = lab.converse
         if target == "cw305":
             lab.cw305 = EmulatedCw305(lab.exchange, boards.reset_controller)
@@ -173,10 +176,10 @@ def bench_file(lab: EmulatedLab, dut: dict[str, object], peak_volts: float) -> b
         "dut": dut,
         "probe": {
             "shunt_ohm": SHUNT_OHM,
-            "gain": GAIN,
+            "gain": GAIN * lab._attenuated,
             "supply_volts": SUPPLY_VOLTS,
         },
-        "scope": lab.scope.keys(peak_volts, _SAMPLES_PER_CYCLE * USUAL_CLOCK_HZ)
+        "scope": lab.scope.keys(peak_volts * lab._attenuated, _SAMPLES_PER_CYCLE * USUAL_CLOCK_HZ)
         | {"segments": _SEGMENTS},
     }
     lines = ['kind = "lab"']

@@ -91,6 +91,15 @@ def test_the_doctor_names_it(cli, tmp_path, monkeypatch, scope, fault, check, ca
     assert (last["name"], last["ok"]) == (check, False) and cause in last["text"]
 
 
+@pytest.mark.slow
+def test_a_large_core_fits_a_husky_and_a_larger_signal_needs_an_attenuator(cli, tmp_path):
+    with quick_lab(tmp_path, "aes-128", scope="husky") as lab:
+        assert cli("doctor --bench lab.toml").status == 0
+        lab.faults.add("clipping")
+        last = cli("doctor --bench lab.toml --json").json["checks"][-1]
+    assert last["text"].endswith("or attenuate it before the scope")
+
+
 def test_a_fault_of_another_scope_is_refused(cli):
     command = "emulate ascon-128 --bench-out lab.toml --scope husky --fault knob-turned"
     cli(command).refused("cannot strike a husky", "slipped-segments")

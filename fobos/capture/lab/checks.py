@@ -326,9 +326,12 @@ class Checks:
         span, centre = _HEADROOM * abs(high - low), (low + high) / 2
         if health.clipping():
             span, centre = 3 * float(readback["range_volts"]), float(readback["centre_volts"])
-        self.proposal = self._rig.settings.scope.keys_for(span, centre)
+        scope = self._rig.settings.scope
+        self.proposal = scope.keys_for(span, centre)
         if health.clipping():
-            raise LabError(f"the signal is clipped; check the probe, or try {self._advice}")
+            is_at_limit = all(getattr(scope, key) == one for key, one in self.proposal.items())
+            remedy = "attenuate it before the scope" if is_at_limit else f"try {self._advice}"
+            raise LabError(f"the signal is clipped; check the probe, or {remedy}")
         return f"none; the signal spans {low:.3g} to {high:.3g} V, so {self._advice} would fit"
 
     def _resolution(self) -> str:

@@ -30,6 +30,7 @@ _MMCM_PORTS, _MMCM_WRITE = (62, 64), 0x80  # each takes an address, and the next
 _FIFO_OVERFLOW, _PRESAMPLE_ERROR, _SEGMENT_ERROR = 0x08, 0x10, 0x80
 _PLL_REQUEST, _PLL_STATUS, _PLL_LOCKED = 0x29, 7, 1 << 11
 _CRYSTAL_HZ = 12e6
+_SPAN_PER_PEAK = 2.2  # AC coupling can put the peak on either side of zero
 
 
 class _ChipWhisperer(UsbScope, NewAeDevice):
@@ -57,8 +58,12 @@ class _ChipWhisperer(UsbScope, NewAeDevice):
     def answer(self, call: str, *arguments: Any) -> Any:
         return NewAeDevice.answer(self, call, *arguments)
 
+    @classmethod
+    def highest_peak_volts(cls) -> float:
+        return 10 ** (-cls.least_gain_db / 20) / _SPAN_PER_PEAK
+
     def keys(self, peak_volts: float, sample_rate_hz: float) -> dict[str, object]:
-        gain_db = max(math.floor(-20 * math.log10(2.2 * peak_volts)), self.least_gain_db)
+        gain_db = max(math.floor(-20 * math.log10(_SPAN_PER_PEAK * peak_volts)), self.least_gain_db)
         model = self.model.lower().replace(" ", "-")
         return {"kind": "chipwhisperer", "model": model, "gain_db": gain_db}
 

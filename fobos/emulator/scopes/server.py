@@ -79,6 +79,11 @@ _USB_FAMILIES: dict[str, type[UsbScope]] = {
 USB_MODELS = {family: kind.models for family, kind in _USB_FAMILIES.items()}
 
 
+def attenuation(family: str, peak_volts: float) -> float:
+    """The factor, at most 1, that makes a signal with that peak fit such a scope's input."""
+    return min(1.0, _USB_FAMILIES.get(family, UsbScope).highest_peak_volts() / peak_volts)
+
+
 def serve_scope(
     family: str, *, model: str | None = None, noise_volts: float = 0.001, seed: int = 0
 ) -> "EmulatedScope":

@@ -1,5 +1,6 @@
 """What the scopes on USB share. Each stands below its maker's library, at the end of a relay."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
@@ -27,6 +28,11 @@ class UsbScope(ABC):
         self.model = model
         self.faults = Faults()
         self.recorder = Recorder(self.faults, noise_volts, seed)
+
+    @classmethod
+    def highest_peak_volts(cls) -> float:
+        """Of a signal that some `keys` suit."""
+        return math.inf
 
     @abstractmethod
     def answer(self, call: str, *arguments: Any) -> Any:
