@@ -32,7 +32,7 @@ studies: .venv/has-test
 bench: .venv/has-bench
 	$(BIN)/python -m tests.benchmarks build/bench.json $(ONLY)
 
-# Times every command, or those with a word of ONLY, and writes the table in docs/performance.md.
+# Times every command, or those with a word of ONLY, and writes the tables in docs/performance.md.
 bench-commands: .venv/has-bench
 	$(BIN)/python -m tests.benchmarks.commands $(ONLY)
 

@@ -1,4 +1,4 @@
-"""Times each command and its Python call, and writes the table in docs/performance.md.
+"""Times each command and its Python call, and writes the tables in docs/performance.md.
 
     python -m tests.benchmarks.commands [WORD...]
 
@@ -23,18 +23,18 @@ PAGE = ROOT / "docs" / "performance.md"
 
 class Row(NamedTuple):
     command: str
-    """After `fobos`. A word that is in `MAKERS` is made first, and {n} is the number of traces."""
+    """After `fobos`. A word that is in `MAKERS` is made first, and X stands for the size."""
     call: str
     """The same in Python, after `fobos.`"""
-    traces: tuple[int, int] = (1000, 60_000)
-    """Of the small and the large input."""
+    sizes: tuple[int | str, ...] = (1000, 60_000)
+    """The traces or the core of the small input and, if there is one, of the large input."""
     samples: int | None = SAMPLES
     """That it works on in each trace; None if a rate would mean nothing."""
 
 
-def imported(source, traces=(1000, 60_000)):
+def imported(source, sizes=(1000, 60_000)):
     call = f"import_traces('{source}', output='new.h5', force=True)"
-    return Row(f"import {source} -o new.h5 --force", call, traces)
+    return Row(f"import {source} -o new.h5 --force", call, sizes)
 
 
 def exported(name):
@@ -45,8 +45,17 @@ def prepared(options, step):
     return Row(f"ttest run.h5 {options}", f"ttest(fobos.open('run.h5').{step})")
 
 
-ROWS = [
+def on_core(command, call, sizes=("acorn-1", "ketje-jr-masked")):
+    return Row(command, call, sizes, None)
+
+
+def alone(command, call):
+    return on_core(command, call, ("",))
+
+
+ON_TRACES = [
     Row("info run.h5", "info('run.h5')", samples=None),
+    Row("watch run.h5", "watch('run.h5')"),
     Row("ttest run.h5", "ttest('run.h5')"),
     Row("ttest run.h5 --order 3", "ttest('run.h5', order=3)"),
     prepared("--per-cycle mean", "per_cycle('mean')"),
@@ -73,10 +82,42 @@ ROWS = [
     imported("scope-files", (100, 2000)),
 ]
 
-HEADER = (
-    "| Command | Small, first use | Small | Its call, first | Again "
-    "| Large | Its call, first | Again | Million samples a second |"
-)
+ON_CORES = [
+    alone("list", "built_ins()"),
+    alone("core list", "built_in_cores()"),
+    alone(
+        "copy core aes-128 -o copy --force", "copy_built_in('core', 'aes-128', 'copy', force=True)"
+    ),
+    alone("core example verilog -o toy --force", "copy_example('verilog', 'toy', force=True)"),
+    alone("core init my-core --force", "init_core('my-core', force=True)"),
+    on_core("core check X", "check_core('X')"),
+    on_core("core cost X --placements 1", "core_cost('X', placements=1)"),
+    alone(
+        "core build acorn-1 --board ulx3s --role dut -o bits --force",
+        "build_core('acorn-1', 'ulx3s', 'bits', role='dut', force=True)",
+    ),
+    on_core(
+        "vectors ascon-128 -n X -o vectors --force",
+        "write_vectors('ascon-128', X, 'vectors', force=True)",
+        (2000, 100_000),
+    ),
+    on_core(
+        "capture ascon-128-masked -n X -o new.h5 --force",
+        "acquire('ascon-128-masked', X, 'new.h5', force=True)",
+        (2000, 50_000),
+    ),
+    on_core("probe X -n 2k --force", "probe('X', 2000)"),
+    on_core("locate X -n 2k --force", "locate('X', 2000)"),
+    on_core("assess X -n 2k --force", "assess('X', 2000)"),
+    alone("demo -o demo --force", "demo('demo', force=True)"),
+    alone("softcore asm simon.s -o new.txt --force", "assemble('simon.s', 'new.txt', force=True)"),
+    alone("softcore run simon.s", "run_program('simon.s')"),
+]
+
+_CALLS = "Its call, first | Again"
+_TIMES = f"| Command | Small, first use | Small | {_CALLS} | Large | {_CALLS}"
+TABLES = {f"{_TIMES} | Million samples a second |": ON_TRACES, f"{_TIMES} | X |": ON_CORES}
+"""By their first line."""
 _CALLING = """
 import time
 start = time.perf_counter()
@@ -98,12 +139,12 @@ def python(folder, cache, *arguments):
     return process.stdout
 
 
-def with_inputs(folder, row, traces):
+def with_inputs(folder, row, size):
     """The folder for that size, with what the row reads."""
-    (place := folder / str(traces)).mkdir(exist_ok=True)
+    (place := folder / str(size)).mkdir(exist_ok=True)
     for word in row.command.split():
         if word in MAKERS and not (place / word).exists():
-            MAKERS[word](place / word, traces)
+            MAKERS[word](place / word, size)
     return place
 
 
@@ -111,37 +152,45 @@ def measure(folder, row):
     """The cells of its line. The first use of each command starts with an empty cache."""
     seconds = []
     with tempfile.TemporaryDirectory() as cache:
-        for traces, uses in zip(row.traces, (2, 1), strict=True):
-            place, words = with_inputs(folder, row, traces), row.command.format(n=traces).split()
+        for size, uses in zip(row.sizes, (2, 1), strict=False):
+            place = with_inputs(folder, row, size)
+            command, call = (text.replace("X", str(size)) for text in row[:2])
             for _ in range(uses):
-                seconds.append(timed(partial(python, place, cache, "-m", "fobos", *words))[0])
-            printed = python(place, cache, "-c", _CALLING.format(call=row.call.format(n=traces)))
+                run = partial(python, place, cache, "-m", "fobos", *command.split())
+                seconds.append(timed(run)[0])
+            printed = python(place, cache, "-c", _CALLING.format(call=call))
             seconds += map(float, re.findall(r"(?m)^took (\S+)$", printed))
-    rate = f"{traces * row.samples / seconds[-1] / 1e6:,.0f}" if row.samples else ""
-    return [*(f"{one:.2f}" for one in seconds), rate]
+    if row.samples:
+        last = f"{size * row.samples / seconds[-1] / 1e6:,.0f}"
+    else:
+        sizes = (f"`{one}`" if isinstance(one, str) else f"{one:,}" for one in row.sizes)
+        last = " and ".join(sizes) * ("X" in row.command)
+    return [*(f"{one:.2f}" for one in seconds), *[""] * (7 - len(seconds)), last]
 
 
 def title(row):
-    return "`" + row.command.removesuffix(" --force").replace("{n}", "N") + "`"
+    return f"`{row.command.removesuffix(' --force')}`"
 
 
-def with_lines(page, measured):
-    """The page with a line for each of `ROWS`: one that was just measured, or the one it had."""
-    before, _, rest = page.partition(HEADER + "\n")
+def with_lines(page, header, measured):
+    """The page with a line for each row of that table: one just measured, or the one it had."""
+    before, _, rest = page.partition(header + "\n")
     table, _, after = rest.partition("\n\n")
     rule, *lines = table.splitlines()
     known = {line.split(" | ")[0].removeprefix("| "): line for line in lines} | measured
-    lines = [known[title(row)] for row in ROWS if title(row) in known]
-    return "\n".join([before + HEADER, rule, *lines, "", after])
+    lines = [known[title(row)] for row in TABLES[header] if title(row) in known]
+    return "\n".join([before + header, rule, *lines, "", after])
 
 
 def main(words):
     with tempfile.TemporaryDirectory() as folder:
-        for row in ROWS:
-            if not words or any(word in row.command for word in words):
-                line = f"| {' | '.join([title(row), *measure(Path(folder), row)])} |"
-                print(line, flush=True)
-                PAGE.write_text(with_lines(PAGE.read_text("utf-8"), {title(row): line}), "utf-8")
+        for header, rows in TABLES.items():
+            for row in rows:
+                if not words or any(word in row.command for word in words):
+                    line = f"| {' | '.join([title(row), *measure(Path(folder), row)])} |"
+                    print(line, flush=True)
+                    page = with_lines(PAGE.read_text("utf-8"), header, {title(row): line})
+                    PAGE.write_text(page, "utf-8")
 
 
 if __name__ == "__main__":

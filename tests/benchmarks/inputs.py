@@ -1,16 +1,19 @@
 """The files that the commands are timed on. Each maker takes a path and a number of traces."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 
 import h5py
 import numpy as np
 
+import fobos
 from fobos.ciphers import aes
 from fobos.store.info import Channel, RunInfo
 from fobos.store.writer import creating
 from tests.benchmarks.import_csv import write_matrix, write_scope_files
+from tests.support import ROOT
 
 SAMPLES, BATCH = 3000, 1000
 KEY = np.arange(16, dtype=np.uint8)
@@ -95,5 +98,7 @@ MAKERS = {
     "group.h5": group,
     "matrix.csv": lambda path, traces: write_matrix(path, traces, SAMPLES),
     "scope-files": lambda path, traces: write_scope_files(path, traces, SAMPLES),
+    "my-core": lambda path, _: fobos.copy_example("verilog", path),
+    "simon.s": lambda path, _: shutil.copy(ROOT / "hw/cores/softcore/simon.s", path),
 }
 """By the name that a command gives its input."""
