@@ -55,7 +55,7 @@ def alone(command, call):
 
 ON_TRACES = [
     Row("info run.h5", "info('run.h5')", samples=None),
-    Row("watch run.h5", "watch('run.h5')"),
+    Row("watch run.h5", "watch('run.h5', show=print).wait()"),
     Row("ttest run.h5", "ttest('run.h5')"),
     Row("ttest run.h5 --order 3", "ttest('run.h5', order=3)"),
     prepared("--per-cycle mean", "per_cycle('mean')"),
