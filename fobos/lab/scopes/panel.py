@@ -84,7 +84,9 @@ class Panel(ABC):
             self.watch(name, header, reply, actual)
         return actual
 
-    def at_least(self, header: str, least: float, name: str | None = None) -> float:
+    def at_least(
+        self, header: str, least: float, name: str | None = None, refusal: type[LabError] = LabError
+    ) -> float:
         """Sets `header` to `least` or more, and returns what the scope took.
 
         Scopes round either way to steps of their own, so this climbs until a step is enough.
@@ -98,7 +100,7 @@ class Panel(ABC):
                 if name:
                     self.watch(name, header, reply, actual)
                 return actual
-        raise LabError(f"cannot set {header} to {least:g} or more: it is {actual:g}")
+        raise refusal(f"cannot set {header} to {least:g} or more: it is {actual:g}")
 
     def note(self, name: str, header: str) -> None:
         """Records the value of `header`, which is left as the user set it but must not change."""

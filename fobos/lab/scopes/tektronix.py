@@ -14,6 +14,7 @@ from fobos.lab.scopes.driver import Driver, Input, Span
 from fobos.lab.scopes.link import Link, number, numbers, positive
 from fobos.lab.scopes.panel import is_word
 from fobos.lab.scopes.settings import ScopeSettings
+from fobos.lab.target import TooLongError
 
 
 class _Series(Enum):
@@ -218,7 +219,8 @@ class Tektronix(Driver):
         wanted = self.settings.sample_rate_hz
         rate = self.at_least(":HORizontal:MODe:SAMPLERate", wanted, "sample_rate_hz")
         least = max(1000, math.ceil(length_s * rate))
-        self._points = round(self.at_least(":HORizontal:MODe:RECOrdlength", least, "points"))
+        header = ":HORizontal:MODe:RECOrdlength"
+        self._points = round(self.at_least(header, least, "points", TooLongError))
         return rate
 
     def _set_record_by_scale(self, length_s: float) -> float:

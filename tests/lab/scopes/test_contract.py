@@ -8,6 +8,7 @@ import pytest
 from fobos.emulator.scopes import FAMILIES, USB_MODELS
 from fobos.errors import InputError, LabError, TransientError
 from fobos.lab.scopes import open_scope
+from fobos.lab.target import TooLongError
 from tests.lab.scopes.rig import (
     CENTRE,
     EVERY_MODEL,
@@ -159,6 +160,12 @@ def test_segments_give_way_to_the_sample_rate(family):
 def test_the_bench_file_limits_the_segments(family):
     with rigged(family, segments=4) as rig:
         assert rig.configure(50).segments == 4
+
+
+@every_model
+def test_a_window_beyond_the_memory_is_one_that_an_assessment_can_leave_out(family, model):
+    with rigged(family, model) as rig, pytest.raises(TooLongError):
+        rig.configure(length_s=50)
 
 
 @every_model
