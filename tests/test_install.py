@@ -114,6 +114,10 @@ def test_a_clean_read_only_installation(source, dist, home, tmp_path):
     fobos("copy", "core", "ascon-128")
     run(*bound, "test", "-w", work / "my-ascon-128" / "api" / "api_shell.v")
     fobos("core", "check", "my-ascon-128")
+    fobos("core", "example", "verilog", "-o", "gadget")
+    fobos("core", "init", "gadget", "--top", "dom_and")
+    assert "no-leakage" in fobos("assess", "gadget").stdout
+    assert "leakage" in fobos("assess", "ascon-128", "--force", status=1).stdout
     fobos("core", "example", "vhdl", "-o", "toy")
     (work / "a.trs").write_bytes(b"A\x04\x01\x00\x00\x00")
     for command, remedy in {

@@ -1,9 +1,11 @@
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from fobos.emulator.scopes import serve_scope
+from fobos.lab.settings import SCOPES
 from tests.manual.pages import PAGES
 
 VOLTS = 0.1
@@ -33,3 +35,8 @@ def check_the_scope_from_python(reader):
     volts = reader.names["volts"]
     assert len(volts) == reader.names["setup"].segments
     assert volts.mean() == pytest.approx(VOLTS, abs=0.002)
+
+
+def check_the_scopes_table(_):
+    [shown] = (one for one in PAGES["docs/instruments.md"].blocks if one.text.startswith("[scope]"))
+    SCOPES["visa"].model_validate(tomllib.loads(shown.text)["scope"])
