@@ -22,6 +22,7 @@ test-long: .venv/has-test
 
 # Runs the studies behind the manual's tables, which takes many hours, and writes those tables.
 STUDIES ?= face-off cost-of-protection round-two scream softcore
+STUDY_OPTIONS ?= --placements 1
 studies: .venv/has-test
 	for study in $(STUDIES); do \
 	  $(BIN)/fobos study $$study -o build/studies/$$study $(STUDY_OPTIONS) || exit 1; \

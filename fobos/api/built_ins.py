@@ -114,7 +114,7 @@ def copy_built_in(
     """Copies a built-in, so that you can edit it.
 
     A core is copied to a folder with all its sources and any model. Anything else is one file. To
-    use the copy, give its path, since the name alone still means the built-in.
+    use the copy, give its path.
 
     Args:
         kind: `"core"`, `"recipe"`, `"bench"`, `"study"` or `"notebook"`.
