@@ -18,8 +18,9 @@ from fobos.analysis.arrays import (
 from fobos.analysis.moments import Moments, mean_distance
 from fobos.analysis.ttest import ROUNDING, TTestResult, check_class_sizes, welch
 from fobos.errors import InputError
+from fobos.util.blas import blas_threads
 from fobos.util.jit import kernel
-from fobos.util.parallel import map_on_threads
+from fobos.util.parallel import map_on_threads, thread_count
 
 _PIECE_VALUES, _FEWEST_ROWS = 1 << 18, 1024  # converted to float64 at a time
 MAX_SAMPLES = 3000
@@ -124,8 +125,9 @@ class Bivariate:
             centre = [moments.origin, moments.offset * moments.unit]
             return label, moments, _products(matrix, rows, centre, 3)
 
-        for measured in map_on_threads(measure, [one for one in (0, 1) if one in classes]):
-            self._add(*measured)
+        with blas_threads(max(1, thread_count() // 2)):  # the two classes run at once
+            for measured in map_on_threads(measure, [one for one in (0, 1) if one in classes]):
+                self._add(*measured)
 
     def merge(self, other: "Bivariate") -> None:
         """Adds the traces that another test has seen.

@@ -20,6 +20,7 @@ from fobos.analysis.kernels.class_sums import tile_jobs
 from fobos.analysis.kernels.tiles import WIDTH, Sorting, Tile, bands
 from fobos.analysis.moments import Moments, moments_of
 from fobos.ciphers.model import Bytes
+from fobos.util.blas import blas_threads
 from fobos.util.jit import kernel
 from fobos.util.parallel import map_on_threads
 
@@ -64,8 +65,9 @@ class DistanceCPA(ProductSums):
         for one in classes, others:
             check_same("words", one.shape[1], len(self._values))
         if len(matrix) >= _FEWEST_SUMMED:
-            for band in bands(matrix):
-                self._add(matrix[band], classes[band], others[band])
+            with blas_threads(1):  # its products are small, and the tiles need every core
+                for band in bands(matrix):
+                    self._add(matrix[band], classes[band], others[band])
         elif len(matrix):
             values = self._values[np.arange(len(self._values)), classes]
             self._multiply(matrix, self._of_pairs[others[:, :, None], values])
@@ -75,7 +77,9 @@ class DistanceCPA(ProductSums):
     ) -> None:
         moments, words = moments_of(traces), range(len(self._values))
         self._prepare(len(words), len(_BYTES), traces.shape[1])
-        hypotheses = [self._moments(word, inputs[:, word], known[:, word]) for word in words]
+        hypotheses = map_on_threads(
+            lambda at: self._moments(at, inputs[:, at], known[:, at]), words
+        )
         # The sums are of x - origin, and must be of x - mean.
         excess = len(traces) * moments.offset * moments.unit
 
