@@ -9,7 +9,9 @@ from fobos.emulator.lab import bench_file
 from fobos.errors import InputError
 
 LAB = SimpleNamespace(
-    control_keys={"port": "ours"}, scope=SimpleNamespace(keys=lambda *_: {"address": "ours"})
+    control_keys={"port": "ours"},
+    scope=SimpleNamespace(keys=lambda *_: {"address": "ours"}),
+    _attenuated=1,
 )
 
 
